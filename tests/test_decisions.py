@@ -104,6 +104,23 @@ def test_lower_precision_settings_are_set_aside_and_restored(device):
         torch.set_float32_matmul_precision("highest")
 
 
+@pytest.mark.skipif(not hasattr(torch.backends.mkldnn, "matmul"), reason="needs torch 2.9")
+@pytest.mark.parametrize("backend, setting", [("cuda", "tf32"), ("mkldnn", "bf16")])
+def test_a_backends_own_precision_is_set_aside_and_restored(backend, setting):
+    switch, seen = getattr(torch.backends, backend).matmul, set()
+
+    def scorer(*arguments):
+        seen.add(switch.fp32_precision)
+        return endpoint_scorer(*arguments)
+
+    before, switch.fp32_precision = switch.fp32_precision, setting
+    try:
+        cx.XGNNCert(first_class, scorer, 8).certify(random_graphs(2), 4)
+        assert seen == {"ieee"} and switch.fp32_precision == setting
+    finally:
+        switch.fp32_precision = before
+
+
 def test_running_out_of_memory_shrinks_the_chunk():
     def small_card(x, edge_index, batch, target):
         if len(target) > 3:

@@ -19,7 +19,7 @@ from certexplain.calling import Caller, Model
 from certexplain.dense import DenseGraphs, run_cost
 from certexplain.graphs import Graphs
 from certexplain.models.runner import Runner
-from certexplain.runtime import chunk_size, frozen, in_mode, repeatable, shrinking
+from certexplain.runtime import chunk_size, frozen, full_precision, in_mode, repeatable, shrinking
 from certexplain.selection import Selection, best_class, close_call
 
 _ROUNDING = 128  # the first guess at a batch's error, in units of its largest value's last place
@@ -55,21 +55,11 @@ class Decider:
     @contextmanager
     def ready(self) -> Iterator[None]:
         """The context to decide in: evaluation mode, no gradients, and full float32 products."""
-        precision = torch.get_float32_matmul_precision()
         parts = self.runner.model, self.explainer, getattr(self.explainer, "model", None)
         # The dense route has no modes and takes no gradients, so the model needs no guarding.
         guard = in_mode(self.explainer, training=False) if self._all_tuned(True) else frozen(*parts)
-        try:
-            torch.set_float32_matmul_precision("highest")
-            with (
-                guard,
-                torch.no_grad(),
-                torch.autocast("cpu", enabled=False),
-                torch.autocast("cuda", enabled=False),
-            ):
-                yield
-        finally:
-            torch.set_float32_matmul_precision(precision)
+        with guard, torch.no_grad(), full_precision():
+            yield
 
     def decide(self, graphs: DenseGraphs, select: Selection | None = None) -> tuple[Tensor, Tensor]:
         """Each row's label, and the slots that `select` chooses (none without it)."""

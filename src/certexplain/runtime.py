@@ -81,6 +81,26 @@ def repeatable() -> Iterator[None]:
         torch.set_deterministic_debug_mode(mode)
 
 
+@contextmanager
+def full_precision() -> Iterator[None]:
+    """Multiply in true float32, whatever the caller has chosen for speed."""
+    # Since torch 2.9 each backend has a switch of its own. Using one makes the getter refuse.
+    backends: Any = torch.backends
+    separate = hasattr(backends.mkldnn, "matmul")
+    switches = [backends.cuda.matmul, backends.mkldnn.matmul] if separate else []
+    overall, settings = "highest", [switch.fp32_precision for switch in switches]
+    with suppress(RuntimeError):
+        overall = torch.get_float32_matmul_precision()
+    try:
+        torch.set_float32_matmul_precision("highest")
+        with torch.autocast("cpu", enabled=False), torch.autocast("cuda", enabled=False):
+            yield
+    finally:
+        torch.set_float32_matmul_precision(overall)
+        for switch, setting in zip(switches, settings):
+            switch.fp32_precision = setting
+
+
 def redraw(model: nn.Module, seed: int) -> None:
     """Give `model` fresh random weights, in place."""
     with seeded(seed, device_of(model)):
