@@ -113,7 +113,7 @@ def test_a_killed_sweep_loses_and_repeats_nothing(grid, monkeypatch):
 
 def test_a_loopback_cluster_survives_a_killed_worker(grid, monkeypatch):
     pytest.importorskip("distributed")
-    monkeypatch.setattr(os, "environ", os.environ.copy())  # dask's nannies write to it
+    monkeypatch.delenv("MKL_NUM_THREADS", raising=False)
     notebook, runs = read_grid(grid("vary: [{trouble: wait}, {size: [2, 3, 4]}]"))
     jobs = [(notebook, run, "plain") for run in runs]
     settings = [{"CUDA_VISIBLE_DEVICES": name} for name in "67"]
@@ -131,6 +131,7 @@ def test_a_loopback_cluster_survives_a_killed_worker(grid, monkeypatch):
     assert sorted(figure["value"] for figure in figures) == [2, 4, 6, 8]
     assert {figure["gpu"] for figure in figures} <= {"6", "7"}
     assert started().count("1 wait") == 2
+    assert "MKL_NUM_THREADS" not in os.environ  # dask's nannies set it in their parent
 
 
 def test_a_scheduler_address_is_used(grid):
@@ -141,6 +142,20 @@ def test_a_scheduler_address_is_used(grid):
         report = sweep(file, engine="plain", scheduler=c.scheduler_address)
         assert c.scheduler.n_tasks == 2
     assert report.status.tolist() == ["done", "failed"]
+
+
+def test_a_worker_with_many_threads_keeps_each_run_seeded(grid):
+    distributed = pytest.importorskip("distributed")
+    draw = "__import__('torch').manual_seed(size); time.sleep(0.1); "
+    draw += "run.record('score', __import__('torch').rand(()), n=1)  # "
+    notebook = Path("toy.ipynb")
+    notebook.write_text(notebook.read_text().replace("run.record(", draw))
+    file = grid("parameters: {size: [1, 2, 3, 4]}")
+    local = {"host": "127.0.0.1", "dashboard_address": None, "protocol": "tcp"}
+    with distributed.LocalCluster(n_workers=1, threads_per_worker=4, processes=False, **local) as c:
+        sweep(file, engine="plain", scheduler=c.scheduler_address)
+    expected = [float(torch.rand((), generator=torch.manual_seed(size))) for size in (1, 2, 3, 4)]
+    assert results("toy", "results").value.tolist() == pytest.approx(expected, abs=1e-5)
 
 
 def test_each_worker_gets_one_gpu_and_shares_only_when_asked(monkeypatch):

@@ -6,6 +6,7 @@ import io
 import json
 import sys
 import tempfile
+import threading
 import traceback
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,6 +17,9 @@ import torch
 from certexplain.benchmark.environment import environment
 from certexplain.benchmark.rows import Record, summary_of
 from certexplain.benchmark.run import Run, refuse_unknown
+
+# A dask worker has many threads by default, and runs in one process share torch's random state.
+_ONE_RUN_AT_A_TIME = threading.RLock()
 
 
 @dataclass(frozen=True)
@@ -97,7 +101,7 @@ ENGINES = {"papermill": _under_papermill, "plain": _in_plain_python}
 
 def _execute(code: list[str], namespace: dict[str, Any]) -> dict[str, Any]:
     namespace["__name__"] = "__main__"
-    with contextlib.redirect_stdout(io.StringIO()):
+    with _ONE_RUN_AT_A_TIME, contextlib.redirect_stdout(io.StringIO()):
         for number, cell in enumerate(code, 1):
             exec(compile(cell, f"<code cell {number}>", "exec"), namespace)
     return namespace

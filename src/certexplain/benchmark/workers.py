@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, ProcessPoolExecutor, wait
 from contextlib import ExitStack
 from typing import Any
+from unittest.mock import patch
 
 import torch
 
@@ -74,6 +75,7 @@ def on_dask(jobs: list[Job], scheduler: str | None, settings: list[dict[str, str
 
     with ExitStack() as stack:
         if scheduler is None:
+            stack.enter_context(patch.dict(os.environ))  # nannies write their thread limits to it
             local = {"host": "127.0.0.1", "dashboard": False, "dashboard_address": "127.0.0.1:0"}
             options = local | {"nthreads": 1, "memory_limit": 0, "silence_logs": logging.WARNING}
             workers = {
