@@ -13,8 +13,8 @@ from rdkit.Chem import rdDepictor
 from torch_geometric.data import Data
 
 import certexplain as cx
-from certexplain.attacks.edits import pairs_of
-from certexplain.plot.drawing import molecule_of
+from certexplain.datasets.molecules import molecule_of
+from certexplain.graphs import pairs_of
 
 TARGET = Path(__file__).parents[1] / "book" / "_static" / "playground-data.js"
 BUDGET = 2

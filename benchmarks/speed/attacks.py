@@ -12,10 +12,9 @@ from torch_geometric.explain.algorithm.utils import set_masks
 import certexplain as cx
 from benchmarks.speed.certify import StockGCN, benzene, briefly_fitted
 from benchmarks.speed.harness import Bench
-from certexplain.attacks.edits import pairs_of
-from certexplain.calling import masks_restored
 from certexplain.explainers.masks import sample_mask
-from certexplain.graphs import both_directions
+from certexplain.graphs import both_directions, pairs_of
+from certexplain.pyg import masks_restored
 from certexplain.runtime import device_of, frozen
 
 K, BUDGET = 6, 2

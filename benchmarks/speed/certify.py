@@ -9,7 +9,7 @@ from torch_geometric.nn import GCNConv, global_mean_pool
 
 import certexplain as cx
 from benchmarks.speed.harness import Bench
-from certexplain.certify.reference import certify_literally
+from certexplain.xgnncert.reference import certify_literally
 
 #: Operations per Benzene molecule, for 70 voters of a 3 x 128 network and PGExplainer's scorer:
 #: every weight matrix once per node, and dense aggregation. GIN has three more 128 x 128

@@ -10,7 +10,7 @@ from torch_geometric.nn.conv.gcn_conv import gcn_norm
 from torch_geometric.utils import remove_self_loops, to_dense_adj, to_undirected
 
 import certexplain as cx
-from certexplain.calling import masks_restored
+from certexplain.pyg import masks_restored
 from certexplain.runtime import seeded
 
 HOPS, K, DNX_STEPS = 3, 5, 50

@@ -12,8 +12,8 @@ from torch_geometric.loader import DataLoader
 import certexplain as cx
 from benchmarks.speed.certify import benzene, briefly_fitted
 from benchmarks.speed.harness import Bench
-from certexplain.calling import masks_restored
 from certexplain.explainers.masks import sample_mask
+from certexplain.pyg import masks_restored
 from certexplain.runtime import frozen
 
 

@@ -9,12 +9,12 @@ from certexplain.auditing import audit
 from certexplain.certify.certificate import Certificate, Certificates
 from certexplain.certify.export import write_csv
 from certexplain.certify.ordinary import Ordinary
-from certexplain.certify.xgnncert import XGNNCert
 from certexplain.distillation import DnX, FastDnX, distill
 from certexplain.exhaustive import verify
 from certexplain.fitting import EXPLAINERS, fit_ordinary, fit_voter
 from certexplain.nodecert import NodeCert
 from certexplain.partition import Partition
+from certexplain.xgnncert.voter import XGNNCert
 
 if TYPE_CHECKING:
     from certexplain import benchmark, plot

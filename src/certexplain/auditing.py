@@ -12,12 +12,12 @@ from torch import nn
 from certexplain import controls, metrics, nodecert, nodes
 from certexplain.certify.certificate import Certificates
 from certexplain.certify.ordinary import Ordinary
-from certexplain.certify.xgnncert import XGNNCert
 from certexplain.datasets import GraphDataset
 from certexplain.datasets.fingerprints import fingerprints
 from certexplain.graphs import class_labels
 from certexplain.models import train
 from certexplain.runtime import redraw, seeded
+from certexplain.xgnncert.voter import XGNNCert
 
 
 def audit(system: Any, data: Any, *, k: int | None = None, seed: int = 0) -> pd.DataFrame:

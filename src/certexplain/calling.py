@@ -1,15 +1,14 @@
 """Calling a user's model, whichever of the usual signatures it has."""
 
 import inspect
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, nullcontext
+from collections.abc import Callable
+from contextlib import nullcontext
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 from torch.overrides import TorchFunctionMode
 from torch_geometric.data import Batch
-from torch_geometric.nn import MessagePassing
 
 Model = Callable[..., Tensor]
 
@@ -130,28 +129,3 @@ class _Sigmoids(TorchFunctionMode):
 
     def produced(self, output: Tensor) -> bool:
         return self.last is not None and self.last.data_ptr() == output.data_ptr()
-
-
-@contextmanager
-def masks_restored(model: object) -> Iterator[None]:
-    """Let a PyG explainer install masks on `model`, and remove every trace of them afterwards.
-
-    PyG leaves `_edge_mask` registered as a parameter, which cuts the gradient of any later mask.
-    Such a leftover is dropped on entry too.
-    """
-    parts = model.modules() if isinstance(model, nn.Module) else ()
-    layers = [part for part in parts if isinstance(part, MessagePassing)]
-
-    def clear() -> None:
-        for layer in layers:
-            layer._parameters.pop("_edge_mask", None)
-            layer._edge_mask = layer._loop_mask = None
-            layer._apply_sigmoid = True
-            if layer.explain:  # False is the model's own choice never to be masked
-                layer.explain = None
-
-    clear()
-    try:
-        yield
-    finally:
-        clear()

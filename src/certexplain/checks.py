@@ -1,5 +1,6 @@
 """Parameter checks whose errors name the parameter, the value and what is allowed."""
 
+import math
 from collections.abc import Collection
 from numbers import Integral, Real
 
@@ -21,6 +22,12 @@ def fraction(name: str, value: object, *, zero: bool = True, one: bool = True) -
             return number
     interval = f"{'[' if zero else '('}0, 1{']' if one else ')'}"
     raise ValueError(f"{name} must be a number in {interval}, not {value!r}.")
+
+
+def non_negative(name: str, value: object) -> float:
+    if isinstance(value, Real) and not isinstance(value, bool) and 0 <= float(value) < math.inf:
+        return float(value)
+    raise ValueError(f"{name} must be a finite number of at least 0, not {value!r}.")
 
 
 def one_of(name: str, value: object, choices: Collection[str]) -> str:

@@ -9,14 +9,14 @@ from torch import nn
 from certexplain import checks
 from certexplain.calling import Model
 from certexplain.certify.ordinary import Ordinary
-from certexplain.certify.storage import EXPLAINERS
-from certexplain.certify.xgnncert import XGNNCert
 from certexplain.datasets import GraphDataset, as_graphs, split
 from certexplain.distillation import PooledFastDnX, distill
 from certexplain.explainers import LearnedExplainer
 from certexplain.models import ARCHITECTURES, train
 from certexplain.partition import Partition
 from certexplain.runtime import seeded
+from certexplain.xgnncert.storage import EXPLAINERS
+from certexplain.xgnncert.voter import XGNNCert
 
 
 def fit_voter(

@@ -29,6 +29,11 @@ def both_directions(edges: Tensor) -> Tensor:
     return torch.cat([edges, edges.flip(0)], dim=1)
 
 
+def pairs_of(edges: Tensor) -> set[tuple[int, int]]:
+    """The columns of `[2, m]` as pairs u < v."""
+    return {(min(pair), max(pair)) for pair in edges.t().tolist()}
+
+
 def check_graph(graph: object, name: str = "The graph") -> None:
     """Refuse, by name, anything but a PyG `Data` with node features and an `edge_index`."""
     if isinstance(graph, HeteroData):

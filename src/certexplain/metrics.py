@@ -7,7 +7,7 @@ from torch import Tensor
 from torch_geometric.data import Data
 
 from certexplain.certify.certificate import Certificates
-from certexplain.graphs import canonical_edges
+from certexplain.graphs import canonical_edges, pairs_of
 
 
 def true_edges(graph: Data) -> Tensor:
@@ -24,12 +24,14 @@ def explanation_accuracy(certificates: Certificates, *, mean: bool = True) -> Te
 
     Graphs with nothing to find are left out of the mean. With `mean=False` they score NaN.
     """
-    shares = []
-    for edges, graph in zip(certificates.edges.mT.tolist(), certificates.graphs):
-        truth = set(map(tuple, true_edges(graph).t().tolist()))
-        hits = [(u, v) in truth for u, v in edges if u >= 0]
-        shares.append(sum(hits) / len(hits) if truth else torch.nan)
-    return torch.tensor(shares).nanmean() if mean else torch.tensor(shares)
+    shares = torch.tensor(list(map(true_share, certificates.edges, certificates.graphs)))
+    return shares.nanmean() if mean else shares
+
+
+def true_share(edges: Tensor, graph: Data) -> float:
+    """The share of `[2, m]` edges that are in the ground truth of `graph`; NaN if it has none."""
+    truth, found = pairs_of(true_edges(graph)), pairs_of(edges) - {(-1, -1)}
+    return len(found & truth) / max(len(found), 1) if truth else torch.nan
 
 
 def chance_accuracy(graphs: Sequence[Data]) -> Tensor:

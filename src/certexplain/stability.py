@@ -14,12 +14,11 @@ import pandas as pd
 from certexplain import checks, metrics
 from certexplain.attacks import Attack
 from certexplain.attacks.base import answers
-from certexplain.attacks.edits import pairs_of
 from certexplain.attacks.probes import Victim
 from certexplain.certify.certificate import Certificate, Certificates
 from certexplain.controls import shuffled
 from certexplain.datasets import as_graphs
-from certexplain.graphs import class_labels
+from certexplain.graphs import class_labels, pairs_of
 
 
 def under_attack(
@@ -32,15 +31,9 @@ def under_attack(
     The other arguments are those of an attack's call.
     """
     results = attack(victim, graphs, k, budget, **options)
-    truths = [pairs_of(metrics.true_edges(result.before.graph)) for result in results]
-
-    def accuracy(answer: Certificate, truth: set[tuple[int, int]]) -> float:
-        edges = pairs_of(answer.edges)
-        return len(edges & truth) / max(len(edges), 1) if truth else math.nan
-
     return results.to_frame().assign(
-        accuracy_before=[accuracy(r.before, truth) for r, truth in zip(results, truths)],
-        accuracy_after=[accuracy(r.after, truth) for r, truth in zip(results, truths)],
+        accuracy_before=[metrics.true_share(r.before.edges, r.before.graph) for r in results],
+        accuracy_after=[metrics.true_share(r.after.edges, r.before.graph) for r in results],
     )
 
 

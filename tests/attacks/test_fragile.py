@@ -6,8 +6,8 @@ from torch_geometric.nn import SimpleConv, global_add_pool
 
 import certexplain as cx
 from certexplain.attacks import Deduction, LossBased, degree_shift
-from certexplain.attacks.edits import pairs_of
 from certexplain.attacks.probes import probe_of
+from certexplain.graphs import pairs_of
 from certexplain.runtime import seeded
 from tests import zoo
 from tests.erratic import graph_of

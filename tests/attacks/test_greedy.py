@@ -5,9 +5,9 @@ import torch
 import certexplain as cx
 from certexplain.attacks import Greedy, Random, apply_edits
 from certexplain.attacks.base import answers
-from certexplain.attacks.edits import pairs_of
 from certexplain.attacks.probes import probe_of
 from certexplain.certify.radius import THREATS
+from certexplain.graphs import pairs_of
 from tests import zoo
 from tests.erratic import Erratic, all_graphs, true_radii
 

@@ -6,8 +6,8 @@ from torch_geometric.data import Data
 import certexplain as cx
 from certexplain.attacks import Attack, Deduction, Greedy, LossBased, Random, apply_edits
 from certexplain.attacks.base import answers
-from certexplain.attacks.edits import pairs_of
 from certexplain.certify.radius import THREATS
+from certexplain.graphs import pairs_of
 from tests import zoo
 from tests.erratic import graph_of
 

@@ -10,16 +10,17 @@ from torch import Tensor
 from torch_geometric.data import Data
 
 from certexplain import checks
-from certexplain.attacks.edits import apply_edits, pairs_of
+from certexplain.attacks.edits import apply_edits
 from certexplain.attacks.probes import Probe, Victim, probe_of
 from certexplain.attacks.result import AttackResult, AttackResults
 from certexplain.certify.certificate import Certificate, Certificates
 from certexplain.certify.ordinary import Ordinary
 from certexplain.certify.radius import THREATS
-from certexplain.certify.xgnncert import XGNNCert
 from certexplain.datasets import as_graphs
+from certexplain.graphs import pairs_of
 from certexplain.partition import MAX_NODES
 from certexplain.runtime import progress, seeded
+from certexplain.xgnncert.voter import XGNNCert
 
 Found = TypeVar("Found")
 

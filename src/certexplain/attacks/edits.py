@@ -4,12 +4,7 @@ import torch
 from torch import Tensor
 from torch_geometric.data import Data
 
-from certexplain.graphs import both_directions
-
-
-def pairs_of(edges: Tensor) -> set[tuple[int, int]]:
-    """The columns of `[2, m]` as pairs u < v."""
-    return {(min(pair), max(pair)) for pair in edges.t().tolist()}
+from certexplain.graphs import both_directions, pairs_of
 
 
 def apply_edits(graph: Data, edits: Tensor) -> Data:

@@ -9,10 +9,10 @@ from torch.nn import functional as F
 from certexplain.certify.certificate import Certificate
 from certexplain.certify.ordinary import Ordinary
 from certexplain.certify.voting import ballots, count_votes
-from certexplain.certify.xgnncert import XGNNCert
 from certexplain.decisions import Decider
 from certexplain.dense import DenseGraphs, pair_number
 from certexplain.selection import top_k
+from certexplain.xgnncert.voter import XGNNCert
 
 Victim = Ordinary | XGNNCert
 

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING
 import pandas as pd
 from torch import Tensor
 
-from certexplain.attacks.edits import pairs_of
 from certexplain.certify.certificate import Certificate
+from certexplain.graphs import pairs_of
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -1,1 +1,1 @@
-"""Partition, voters, votes, radius: certificates for graph classifiers."""
+"""From votes to radii to certificates, for graph classifiers."""

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
+from certexplain.datasets.molecules import molecule_of
 from certexplain.files import replacing
 
 if TYPE_CHECKING:
@@ -68,10 +69,6 @@ def edge_table(certificates: Iterable["Certificate"]) -> pd.DataFrame:
 
 def _bond_names(c: "Certificate") -> list[str]:
     """Such as `C1-C2`, if the graph is a molecule."""
-    if getattr(c.graph, "smiles", None) is None:
-        return []
-    from certexplain.plot.drawing import molecule_of
-
     if (molecule := molecule_of(c.graph)) is None:
         return []
     atoms = [f"{atom.GetSymbol()}{atom.GetIdx()}" for atom in molecule.GetAtoms()]

@@ -1,10 +1,12 @@
 """From graphs to votes: every voter decides on its hybrid subgraph, and the votes are counted."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import Protocol
 
 import torch
 from torch import Tensor
+from torch_geometric.data import Data
 
 from certexplain.decisions import Decider
 from certexplain.dense import DenseGraphs
@@ -15,6 +17,16 @@ from certexplain.selection import quota, top_fraction
 
 # The fixed cost of a block, in voters times squared nodes.
 _START_COST_CPU, _START_COST_GPU = 20_000, 10_000_000
+
+
+class Voter(Protocol):
+    """What it takes to hold a vote. `XGNNCert` is one."""
+
+    partition: Partition
+    gamma: float
+
+    def decider(self) -> Decider: ...
+    def pack(self, graphs: Sequence[Data], decider: Decider) -> Graphs: ...
 
 
 @dataclass(frozen=True)

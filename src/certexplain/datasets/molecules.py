@@ -7,6 +7,8 @@ import numpy as np
 import torch
 from torch_geometric.data import Data
 
+from certexplain.graphs import pairs_of
+
 ELEMENTS = ("C", "N", "O", "S", "F", "P", "Cl", "Br", "Na", "Ca", "I", "B", "H", "*")
 BOND_TYPES = ("SINGLE", "DOUBLE", "TRIPLE", "AROMATIC", "UNSPECIFIED")
 MAX_SMILES = 5_000  # characters; RDKit's ring perception grows much faster than the molecule
@@ -113,6 +115,19 @@ def from_rdkit(molecule: Any) -> Data:
     if list(order) == list(range(molecule.GetNumHeavyAtoms())):
         graph.smiles = smiles
     return graph
+
+
+def molecule_of(graph: Data) -> Any:
+    """The graph's molecule, if its SMILES numbers the atoms and bonds as the graph does."""
+    if not isinstance(getattr(graph, "smiles", None), str):
+        return None
+    from rdkit import Chem
+
+    molecule = Chem.MolFromSmiles(graph.smiles)
+    if molecule is None or molecule.GetNumAtoms() != graph.num_nodes:
+        return None
+    bonds = {tuple(sorted((b.GetBeginAtomIdx(), b.GetEndAtomIdx()))) for b in molecule.GetBonds()}
+    return molecule if bonds == pairs_of(graph.edge_index) else None
 
 
 def from_smiles(smiles: Iterable[str], *, truth: str | Sequence[str] | None = None) -> list[Data]:

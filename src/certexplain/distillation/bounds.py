@@ -5,7 +5,6 @@ by (a * (1 - E)) X W, and softmax at most halves a Euclidean distance. The const
 """
 
 import math
-from numbers import Real
 
 import pandas as pd
 import torch
@@ -14,7 +13,7 @@ from torch import Tensor
 from torch_geometric.data import Data
 
 from certexplain.calling import Model
-from certexplain.checks import fraction, whole_number
+from certexplain.checks import fraction, non_negative, whole_number
 from certexplain.distillation.distilling import probabilities
 from certexplain.distillation.surrogate import Surrogate
 from certexplain.graphs import both_directions
@@ -59,8 +58,7 @@ def faithfulness(
     """
     copies = whole_number("copies", copies, least=0)
     confidence = fraction("confidence", confidence, zero=False, one=False)
-    if not isinstance(noise, Real) or not 0 <= noise < math.inf:
-        raise ValueError(f"noise must be a number of at least 0, not {noise!r}.")
+    noise = non_negative("noise", noise)
     adjacency, nodes = surrogate.adjacency, explanation.nodes
     if not torch.equal(adjacency.edges, explanation.adjacency.edges):
         raise ValueError("The explanation and the surrogate are of different graphs.")

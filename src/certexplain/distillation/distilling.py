@@ -1,10 +1,8 @@
 """`distill`: fitting a linear surrogate to a model's own predictions."""
 
-import math
 import warnings
 from collections.abc import Iterable
 from functools import partial
-from numbers import Real
 from typing import Any
 
 import torch
@@ -13,7 +11,7 @@ from torch_geometric.data import Batch, Data, HeteroData
 from torch_geometric.utils import scatter
 
 from certexplain.calling import Classifier, Model
-from certexplain.checks import one_of, whole_number
+from certexplain.checks import non_negative, one_of, whole_number
 from certexplain.datasets import as_graphs
 from certexplain.distillation.features import Encoder
 from certexplain.distillation.fit import LinearFit, fit_kl
@@ -57,9 +55,7 @@ def distill(
     """
     hops = whole_number("hops", hops)
     default = RIDGES[one_of("features", features, RIDGES)]
-    ridge = default if ridge is None else ridge
-    if not isinstance(ridge, Real) or not 0 <= ridge < math.inf:
-        raise ValueError(f"ridge must be a number of at least 0, not {ridge!r}.")
+    ridge = default if ridge is None else non_negative("ridge", ridge)
     surrogate: Surrogate | PooledSurrogate
     with torch.no_grad():
         if isinstance(graph, Data | HeteroData) and not isinstance(graph, Batch):

@@ -5,29 +5,16 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 from torch_geometric.data import Data
-from torch_geometric.explain import ExplainerAlgorithm, Explanation
+from torch_geometric.explain import Explanation
 
 from certexplain.graphs import canonical_edges
+from certexplain.pyg import Algorithm, refuse_heterogeneous
 
 
-class _Algorithm(ExplainerAlgorithm):
-    level: str
-
+class _Algorithm(Algorithm):
     def __init__(self, explainer: Any) -> None:
         super().__init__()
         self.explainer = explainer
-
-    def supports(self) -> bool:
-        model, config = self.model_config, self.explainer_config
-        if model.mode.value == "regression":
-            raise ValueError("A surrogate imitates a classifier. Regression is not supported.")
-        if model.task_level.value != self.level:
-            raise ValueError(f"This surrogate needs task_level={self.level!r}.")
-        if config.explanation_type.value != "model":
-            raise ValueError("A surrogate explains its model. Use explanation_type='model'.")
-        if config.node_mask_type is not None and config.node_mask_type.value != "object":
-            raise ValueError("Whole nodes are scored. Use node_mask_type='object' or None.")
-        return True
 
     def _explanation(self, node_scores: Tensor, edge_scores: Tensor, like: Tensor) -> Explanation:
         config, report = self.explainer_config, self.explainer.surrogate.report
@@ -51,8 +38,7 @@ class NodeAlgorithm(_Algorithm):
         index: int | Tensor | None = None,
         **unused: Any,
     ) -> Explanation:
-        if isinstance(x, dict):
-            raise TypeError("Heterogeneous graphs are not supported.")
+        refuse_heterogeneous(x)
         explainer = self.explainer.on(Data(x, edge_index))
         result = explainer.explain(range(len(x)) if index is None else index, keep=len(x))
         nodes, edges = result.scores, result.edge_scores()
@@ -78,8 +64,7 @@ class GraphAlgorithm(_Algorithm):
         batch: Tensor | None = None,
         **unused: Any,
     ) -> Explanation:
-        if isinstance(x, dict):
-            raise TypeError("Heterogeneous graphs are not supported.")
+        refuse_heterogeneous(x)
         batch = edge_index.new_zeros(len(x)) if batch is None else batch
         inputs = x, edge_index, batch, target.view(-1).long()
         wanted = torch.isin(batch, batch if index is None else torch.as_tensor(index).to(batch))

@@ -9,18 +9,15 @@ import time
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import chain, combinations, islice
-from typing import TYPE_CHECKING
 
 import numpy as np
 import torch
 
 from certexplain.certify import voting
 from certexplain.certify.certificate import Certificate
+from certexplain.certify.voting import Voter
 from certexplain.decisions import Decider
 from certexplain.dense import DenseGraphs, pair_number
-
-if TYPE_CHECKING:
-    from certexplain.certify.xgnncert import XGNNCert
 
 #: The label of a wild state, which may do anything and stands for all that were not evaluated.
 WILD = -1
@@ -111,7 +108,7 @@ class Election:
 
 
 def poll(
-    voter: "XGNNCert",
+    voter: Voter,
     decider: Decider,
     graph: DenseGraphs,
     certificate: Certificate,
@@ -205,7 +202,7 @@ def _unexplored(sizes: np.ndarray, parts: list[list[np.ndarray]]) -> tuple[np.nd
 
 
 def _decide(
-    voter: "XGNNCert", decider: Decider, graph: DenseGraphs, owner: np.ndarray, flips: np.ndarray
+    voter: Voter, decider: Decider, graph: DenseGraphs, owner: np.ndarray, flips: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """The label of voter `owner[i]` after `flips[i]`, and the pairs that it picks."""
     edited = graph.flipped(torch.from_numpy(flips).to(graph.x.device))

@@ -5,7 +5,6 @@ import time
 from collections.abc import Iterator
 from contextlib import suppress
 from numbers import Real
-from typing import TYPE_CHECKING
 
 import numpy as np
 import torch
@@ -13,7 +12,7 @@ import torch
 from certexplain import checks
 from certexplain.certify import radius
 from certexplain.certify.certificate import Certificate, Certificates
-from certexplain.certify.voting import count_votes
+from certexplain.certify.voting import Voter, count_votes
 from certexplain.decisions import Decider
 from certexplain.dense import DenseGraphs
 from certexplain.exact import beam, knapsack
@@ -23,15 +22,12 @@ from certexplain.exact.solver import Effort, OutOfEffort
 from certexplain.exact.states import INCONSISTENT, WILD, Election, explanation, poll
 from certexplain.runtime import progress
 
-if TYPE_CHECKING:
-    from certexplain.certify.xgnncert import XGNNCert
-
 _MOST_CELLS = 1 << 25  # states x pairs, by default
 _POLLING_SHARE = 0.6  # of the time limit
 
 
 def tighten(
-    voter: "XGNNCert",
+    voter: Voter,
     certificates: Certificates,
     *,
     max_states: int | None = None,
@@ -153,7 +149,7 @@ def _narrow(
 
 
 def _replay(
-    voter: "XGNNCert",
+    voter: Voter,
     decider: Decider,
     graph: DenseGraphs,
     election: Election,

@@ -6,7 +6,8 @@ from torch_geometric.explain import Explainer, ExplainerAlgorithm
 from torch_geometric.nn import MessagePassing
 
 from certexplain import checks
-from certexplain.calling import Classifier, Model, masks_restored
+from certexplain.calling import Model
+from certexplain.pyg import Logits, masks_restored
 from certexplain.runtime import frozen, seeded
 
 
@@ -47,7 +48,7 @@ class FromPyG(nn.Module):
         edge_attr: Tensor | None = None,
     ) -> Tensor:
         explainer = Explainer(
-            _Logits(self.model),
+            Logits(self.model),
             self.algorithm,
             explanation_type="phenomenon",
             edge_mask_type="object",
@@ -66,18 +67,6 @@ class FromPyG(nn.Module):
                     mask = explainer(x[nodes], local, target=target[graph, None], **extra).edge_mask
                 scores[columns] = mask.detach().to(scores)
         return scores
-
-
-class _Logits(nn.Module):
-    """Any classifier, behind the signature that PyG's explainers call."""
-
-    def __init__(self, model: Model) -> None:
-        super().__init__()
-        self.model, self.call = model, Classifier(model)
-        self.training = False  # PyG restores this mode on the whole tree
-
-    def forward(self, x: Tensor, edge_index: Tensor, edge_attr: Tensor | None = None) -> Tensor:
-        return self.call(x, edge_index, None, edge_attr)
 
 
 def as_scorer(model: Model, explainer: Model) -> Model:

@@ -8,7 +8,6 @@ from torch_geometric.nn import InstanceNorm
 from certexplain import checks
 from certexplain.calling import Model
 from certexplain.dense import DenseGraphs
-from certexplain.explainers.layers import loss_weight
 from certexplain.explainers.learned import LearnedExplainer, Step
 from certexplain.explainers.masks import bernoulli_kl, edge_mean, sample_mask
 from certexplain.kernels import linear, pair_sums
@@ -50,7 +49,7 @@ class GSAT(LearnedExplainer):
         super().__init__(
             model,
             hidden=checks.whole_number("hidden", hidden),
-            kl_weight=loss_weight("kl_weight", kl_weight),
+            kl_weight=checks.non_negative("kl_weight", kl_weight),
             final_r=checks.fraction("final_r", final_r, zero=False, one=False),
             decay_interval=decay_interval,
             dropout=checks.fraction("dropout", dropout, one=False),

@@ -1,8 +1,5 @@
 """Dense pieces that the scorers with networks of their own have in common."""
 
-import math
-from numbers import Real
-
 from torch import Tensor
 
 from certexplain.dense import DenseGraphs
@@ -20,10 +17,3 @@ def normalised_adjacency(graphs: DenseGraphs, *, self_loops: bool) -> Tensor:
     adjacency.diagonal(dim1=1, dim2=2).add_(self_loops)
     scale = adjacency.sum(2, keepdim=True).clamp_(min=1).rsqrt_()
     return adjacency.mul_(scale).mul_(scale.mT)
-
-
-def loss_weight(name: str, value: object) -> float:
-    """`value`, if it can weigh a term of a loss."""
-    if isinstance(value, Real) and 0 <= float(value) < math.inf:
-        return float(value)
-    raise ValueError(f"{name} must be a finite number of at least 0, not {value!r}.")

@@ -13,7 +13,7 @@ from torch_geometric.nn import ARMAConv, BatchNorm
 from certexplain import checks
 from certexplain.calling import Model
 from certexplain.dense import DenseGraphs
-from certexplain.explainers.layers import flat_features, loss_weight, normalised_adjacency
+from certexplain.explainers.layers import flat_features, normalised_adjacency
 from certexplain.explainers.learned import LearnedExplainer, Step
 from certexplain.explainers.masks import edge_mean, entropy, sample_mask
 from certexplain.graphs import canonical_edges
@@ -56,7 +56,7 @@ class ReFine(LearnedExplainer):
         super().__init__(
             model,
             hidden=checks.whole_number("hidden", hidden),
-            contrastive_weight=loss_weight("contrastive_weight", contrastive_weight),
+            contrastive_weight=checks.non_negative("contrastive_weight", contrastive_weight),
             ratio=checks.fraction("ratio", ratio, zero=False),
             fine_tune_steps=checks.whole_number("fine_tune_steps", fine_tune_steps, 0),
             fine_tune_lr=checks.fraction("fine_tune_lr", fine_tune_lr, zero=False),

@@ -12,7 +12,7 @@ from torch_geometric.nn import GCNConv
 from certexplain import checks
 from certexplain.calling import Model
 from certexplain.dense import DenseGraphs
-from certexplain.explainers.layers import flat_features, loss_weight, normalised_adjacency
+from certexplain.explainers.layers import flat_features, normalised_adjacency
 from certexplain.explainers.learned import LearnedExplainer, Step
 from certexplain.explainers.masks import bernoulli_kl, edge_sum, sample_mask
 from certexplain.explainers.pair_scorer import PairScorer
@@ -53,8 +53,8 @@ class VInfoR(LearnedExplainer):
             model,
             hidden=checks.whole_number("hidden", hidden),
             latent=checks.whole_number("latent", latent),
-            vae_weight=loss_weight("vae_weight", vae_weight),
-            kl_weight=loss_weight("kl_weight", kl_weight),
+            vae_weight=checks.non_negative("vae_weight", vae_weight),
+            kl_weight=checks.non_negative("kl_weight", kl_weight),
         )
 
     def warm_up(self, epochs: int) -> int:

@@ -14,6 +14,7 @@ from torch import Tensor
 from certexplain.certify.radius import majority
 from certexplain.nodecert.buckets import Block, Subgraphs, allocate
 from certexplain.nodecert.student import UNIT
+from certexplain.nodes.rows import flip_negatives
 
 #: The standing of a voter that holds no edge at the node.
 NO_NOMINATION = -(2**63)
@@ -39,7 +40,7 @@ class Ballots:
     @property
     def score(self) -> Tensor:
         """`[nodes, T]`: what each nominated edge adds to its voter's logit of `label`, or NaN."""
-        score = _flip_negatives((self.standing >> 32).int()).view(torch.float32) * UNIT
+        score = flip_negatives((self.standing >> 32).int()).view(torch.float32) * UNIT
         return score.masked_fill_(self.standing == NO_NOMINATION, torch.nan)
 
 
@@ -89,7 +90,7 @@ def _nominate(block: Block, incoming: list[Tensor], label: Tensor) -> Tensor:
     for level in reversed(incoming[:-1]):
         carried.mul_(block.loop.index_select(0, block.seat)).add_(level.gather(1, column).flatten())
     score = carried.mul_(block.weight).float().add_(0.0)  # adding zero turns -0.0 into 0.0
-    standing = _flip_negatives(score.view(torch.int32)).long().mul_(2**32)
+    standing = flip_negatives(score.view(torch.int32)).long().mul_(2**32)
     standing.add_(2**32 - 1).sub_(block.neighbour)
     best = standing.new_full(block.loop.shape, NO_NOMINATION)
     return best.scatter_reduce_(0, block.seat, standing, "amax")
@@ -97,8 +98,3 @@ def _nominate(block: Block, incoming: list[Tensor], label: Tensor) -> Tensor:
 
 def neighbour_of(standing: Tensor) -> Tensor:
     return (~standing & (2**32 - 1)).masked_fill_(standing == NO_NOMINATION, -1)
-
-
-def _flip_negatives(bits: Tensor) -> Tensor:
-    """Between a float's bits and an integer that orders as the float does, either way."""
-    return bits ^ ((bits >> 31) & 0x7FFFFFFF)

@@ -10,6 +10,7 @@ from torch.nn.functional import embedding_bag, pad
 
 from certexplain.graphs import canonical_edges, ranges, starts
 from certexplain.nodes.rows import Rows
+from certexplain.runtime import chunk_size
 
 #: The products in one chunk of sparse work. Each takes about 100 bytes at the peak.
 CHUNK = {"cpu": 2**21, "cuda": 2**25}
@@ -60,20 +61,18 @@ class Adjacency(nn.Module):
             x = embedding_bag(self.columns, x, self.first, mode="sum", per_sample_weights=values)
         return x
 
-    def rows(self, nodes: Tensor, hops: int, shrink: int = 1) -> Iterator[Rows]:
+    def rows(self, nodes: Tensor, hops: int) -> Iterator[Rows]:
         """The rows of S^hops for `nodes`, in order, in chunks of bounded size.
 
         Row u has an entry for each node within `hops` of u. Near hubs, a chunk has fewer rows.
-        `shrink` divides the size of a chunk.
         """
         if hops == 0 or not len(nodes):
             yield Rows(torch.ones_like(nodes), nodes, self.values.new_ones(len(nodes)))
             return
         step = self._step_with_scipy if self.values.is_cpu else self._step_by_sorting
         step = self._first_step if hops == 1 else step
-        budget = max(1, self._budget // shrink)
-        for shorter in self.rows(nodes, hops - 1, shrink):
-            yield from map(step, shorter.split(self.counts[shorter.ids], budget))
+        for shorter in self.rows(nodes, hops - 1):
+            yield from map(step, shorter.split(self.counts[shorter.ids], self._budget))
 
     def edges_within(self, groups: Rows) -> tuple[Tensor, Tensor, Tensor]:
         """The edges with both ends in one row of `groups`, row after row.
@@ -94,7 +93,7 @@ class Adjacency(nn.Module):
 
     @property
     def _budget(self) -> int:
-        return CHUNK["cpu" if self.values.is_cpu else "cuda"]
+        return chunk_size(CHUNK["cpu" if self.values.is_cpu else "cuda"])
 
     def _first_step(self, rows: Rows) -> Rows:
         """Rows of the identity times S are rows of S."""

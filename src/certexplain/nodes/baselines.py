@@ -7,32 +7,22 @@ from typing import Any
 
 import torch
 from scipy.stats import chi2
-from torch import Tensor, nn
+from torch import Tensor
 from torch_geometric import explain as pyg
 from torch_geometric.data import Data
 from torch_geometric.explain.algorithm.utils import set_masks
 
-from certexplain.calling import Classifier, Model, masks_restored
+from certexplain.calling import Model
 from certexplain.checks import fraction, whole_number
 from certexplain.graphs import canonical_edges
 from certexplain.nodes.explainer import EdgeExplainer, NodeExplainer, Nodes, node_ids
 from certexplain.nodes.models import predict
 from certexplain.nodes.rows import Rows
+from certexplain.pyg import Logits, masks_restored
 from certexplain.runtime import device_of, frozen, progress, seeded
 
 _CONFIG = {"mode": "multiclass_classification", "task_level": "node", "return_type": "raw"}
 _CERTAIN = 750  # past the -log p of any float64, and a node's score for itself
-
-
-class _Logits(nn.Module):
-    """Any supported model, in the one signature that PyG's explainers call."""
-
-    def __init__(self, model: Model) -> None:
-        super().__init__()
-        self.model, self.call = model, Classifier(model)
-
-    def forward(self, x: Tensor, edge_index: Tensor, edge_attr: Tensor | None = None) -> Tensor:
-        return self.call(x, edge_index, edge_attr=edge_attr)
 
 
 class _MaskExplainer(EdgeExplainer):
@@ -41,7 +31,7 @@ class _MaskExplainer(EdgeExplainer):
         self.device = self.logits.device
         graph = Data(graph.x, graph.edge_index.long(), graph.edge_attr).to(self.device)
         super().__init__(graph, hops)
-        self.model, self.wrapped, self.seed, self.x = model, _Logits(model), seed, graph.x
+        self.model, self.wrapped, self.seed, self.x = model, Logits(model), seed, graph.x
         # One order of columns, whatever the caller's. Layers move self-loops last, so do that too.
         (source, target), n = graph.edge_index, len(graph.x)
         order = (((source == target) * n + source) * n + target).argsort()

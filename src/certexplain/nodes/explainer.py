@@ -1,7 +1,7 @@
 """The one interface of DnX, FastDnX, the baselines and the controls."""
 
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 import torch
@@ -14,13 +14,12 @@ from certexplain.graphs import check_graph
 from certexplain.nodes.adjacency import Adjacency
 from certexplain.nodes.explanation import NodeExplanation, edges_to_nodes
 from certexplain.nodes.rows import Rows
-from certexplain.runtime import progress
+from certexplain.runtime import progress, shrinking
 
 Nodes = int | Sequence[int] | np.ndarray | Tensor
 
 _KEPT_SCORES = 2**24  # 200 MB
 _LEAST_KEPT = 16
-_SHRINKS = (1, 4, 16, 256)
 
 
 class NodeExplainer:
@@ -44,6 +43,7 @@ class NodeExplainer:
         """The same method for another model. `audit` needs it wherever `model` is set."""
         raise NotImplementedError
 
+    @shrinking
     def explain(self, nodes: Nodes, keep: int | None = None) -> NodeExplanation:
         """Explain any number of nodes, in chunks of bounded memory.
 
@@ -56,9 +56,10 @@ class NodeExplainer:
         ids = node_ids(nodes, self.adjacency.num_nodes).to(self.adjacency.edges.device)
         default = max(_LEAST_KEPT, _KEPT_SCORES // max(1, len(ids)))
         keep = default if keep is None else whole_number("keep", keep)
-        parts, masks, sizes = [], [], []
+        parts, masks, sizes, done = [], [], [], 0
         with torch.no_grad(), progress(None, "Explaining", total=len(ids)) as bar:
-            for rows, scores, mask in self._scored_chunks(ids):
+            for rows in self.adjacency.rows(ids, self.hops):
+                scores, mask = self._score_chunk(ids[done : (done := done + len(rows))], rows)
                 if scores.shape != rows.ids.shape:
                     raise ValueError(f"Expected {len(rows.ids)} scores, not {list(scores.shape)}.")
                 if not scores.sum(dtype=torch.float64).isfinite():
@@ -74,21 +75,8 @@ class NodeExplainer:
         )
         values = result.scores.values
         if len(values) > len(ids) and torch.equal(*values.aminmax()):
-            warnings.warn("The scores collapsed to one value: they rank nothing.", stacklevel=2)
+            warnings.warn("The scores collapsed to one value: they rank nothing.", stacklevel=3)
         return result
-
-    def _scored_chunks(self, ids: Tensor) -> Iterator[tuple[Rows, Tensor, Rows | None]]:
-        """If the GPU runs out of memory, go on from the same node with smaller chunks."""
-        done = 0
-        for shrink in _SHRINKS:
-            try:
-                for rows in self.adjacency.rows(ids[done:], self.hops, shrink):
-                    yield rows, *self._score_chunk(ids[done : done + len(rows)], rows)
-                    done += len(rows)
-                return
-            except torch.OutOfMemoryError:
-                if shrink == _SHRINKS[-1]:
-                    raise
 
     def _score_chunk(self, nodes: Tensor, rows: Rows) -> tuple[Tensor, Rows | None]:
         return self.score(nodes, rows), None

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from certexplain.checks import whole_number
+from certexplain.graphs import ranges
 from certexplain.nodes.adjacency import Adjacency
 from certexplain.nodes.rows import Rows
 
@@ -64,11 +65,8 @@ class NodeExplanation:
     def to_frame(self, k: int = 5) -> pd.DataFrame:
         """A row for each of the k best nodes (`member`) of each explained `node`."""
         best = self.best(k)
-        rank = (
-            torch.arange(len(best.ids)).to(best.ids)
-            - (best.counts.cumsum(0) - best.counts)[best.owner]
-        )
-        columns = self.nodes[best.owner], rank + 1, best.ids, best.values
+        rank = ranges(torch.ones_like(best.counts), best.counts)
+        columns = self.nodes[best.owner], rank, best.ids, best.values
         names = "node", "rank", "member", "score"
         return pd.DataFrame({name: column.cpu().numpy() for name, column in zip(names, columns)})
 

@@ -74,7 +74,7 @@ class Rows:
         """Each row's k entries of highest value, best first. Ties go to the smaller id."""
         # One integer orders by value, then by id: a float's bits above, the reversed id below.
         bits = (self.values + 0.0).view(torch.int32)  # adding zero turns -0.0 into 0.0
-        keys = (bits ^ ((bits >> 31) & 0x7FFFFFFF)).long().mul_(2**32).sub_(self.ids)
+        keys = flip_negatives(bits).long().mul_(2**32).sub_(self.ids)
         counts = self.counts.clamp(max=k)
         first, total = starts(counts), int(counts.sum())
         chosen = self.ids.new_empty(total + 1)  # the spare place takes the padding
@@ -93,3 +93,8 @@ class Rows:
         wanted = rows * 2**32 + ids
         place = torch.searchsorted(keys, wanted).clamp_(max=len(keys) - 1)
         return order[place].masked_fill_(keys[place] != wanted, -1)
+
+
+def flip_negatives(bits: Tensor) -> Tensor:
+    """Between a float's bits and an integer that orders as the float does, either way."""
+    return bits ^ ((bits >> 31) & 0x7FFFFFFF)

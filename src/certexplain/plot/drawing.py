@@ -12,7 +12,8 @@ from matplotlib.colors import to_rgb
 from torch import Tensor
 from torch_geometric.data import Data
 
-from certexplain.graphs import canonical_edges
+from certexplain.datasets.molecules import molecule_of
+from certexplain.graphs import canonical_edges, pairs_of
 from certexplain.plot.style import BLUE, GREEN, GREY, ORANGE, RED
 
 Pair = tuple[int, int]
@@ -44,8 +45,8 @@ def draw_graph(
         ax: Where to draw; a new figure by default.
     """
     ax = ax or plt.subplots(figsize=(4, 3))[1]
-    edges = _pairs(canonical_edges(graph.edge_index, graph.num_nodes)[0])
-    marked, flipped = _pairs(highlight), _pairs(edits)
+    edges = pairs_of(canonical_edges(graph.edge_index, graph.num_nodes)[0])
+    marked, flipped = (set() if part is None else pairs_of(part) for part in (highlight, edits))
     if molecule := molecule_of(graph):
         position = _draw_molecule(ax, molecule, marked & edges, nodes)
     else:
@@ -72,23 +73,6 @@ def draw_graph(
     if title:
         ax.set_title(title, fontsize="medium", parse_math=False)
     return ax
-
-
-def _pairs(edges: Tensor | None) -> set[Pair]:
-    return set() if edges is None else {(min(e), max(e)) for e in edges.t().tolist()}
-
-
-def molecule_of(graph: Data) -> Any:
-    """The graph's molecule, if its SMILES numbers the atoms and bonds as the graph does."""
-    if not isinstance(getattr(graph, "smiles", None), str):
-        return None
-    from rdkit import Chem
-
-    molecule = Chem.MolFromSmiles(graph.smiles)
-    if molecule is None or molecule.GetNumAtoms() != graph.num_nodes:
-        return None
-    bonds = {tuple(sorted((b.GetBeginAtomIdx(), b.GetEndAtomIdx()))) for b in molecule.GetBonds()}
-    return molecule if bonds == _pairs(graph.edge_index) else None
 
 
 def _draw_molecule(
@@ -119,7 +103,7 @@ def _draw_molecule(
 
 def _positions(graph: Data) -> np.ndarray:
     network = nx.empty_graph(graph.num_nodes)
-    network.add_edges_from(sorted(_pairs(graph.edge_index)))
+    network.add_edges_from(sorted(pairs_of(graph.edge_index)))
     if 2 < len(network) <= _MOST_LABELS and nx.is_connected(network):
         position = nx.kamada_kawai_layout(network)
     else:

@@ -1,13 +1,10 @@
 """Two node benchmarks in which a node's class can be read from its neighbours alone."""
 
-import math
-from numbers import Real
-
 import numpy as np
 import torch
 from torch_geometric.data import Data
 
-from certexplain.checks import fraction, whole_number
+from certexplain.checks import fraction, non_negative, whole_number
 from certexplain.datasets.nodes.task import node_task
 
 _INFORMANT_LINKS = 14 / 24  # the share of a node's own links that go to informants
@@ -39,9 +36,7 @@ def informants(
     classes = whole_number("classes", classes, least=2)
     num_nodes = whole_number("num_nodes", num_nodes, least=25 * classes)
     degree = whole_number("degree", degree, most=num_nodes - 1)
-    noise = fraction("noise", noise)
-    if not isinstance(signal, Real) or not 0 <= signal < math.inf:
-        raise ValueError(f"signal must be a number of at least 0, not {signal!r}.")
+    noise, signal = fraction("noise", noise), non_negative("signal", signal)
 
     rng = np.random.default_rng(seed)
     per_class, to_informants = num_nodes // (5 * classes), round(degree * _INFORMANT_LINKS)

@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 from torch_geometric.data import Batch, Data, HeteroData
 
 import certexplain as cx
-from certexplain.certify.reference import certify_literally
 from certexplain.partition import HASHES, MAX_NODES
+from certexplain.xgnncert.reference import certify_literally
 from tests.erratic import Erratic, graph_of
 from tests.zoo import built_in_voter, endpoint_scorer, random_graphs, summary
 

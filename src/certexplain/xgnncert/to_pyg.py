@@ -5,34 +5,23 @@ from typing import TYPE_CHECKING, Any
 import torch
 from torch import Tensor, nn
 from torch_geometric.data import Data
-from torch_geometric.explain import ExplainerAlgorithm, Explanation
-from torch_geometric.explain.config import ModelMode, ModelTaskLevel
+from torch_geometric.explain import Explanation
 
 from certexplain.graphs import starts
+from certexplain.pyg import Algorithm, refuse_heterogeneous
 
 if TYPE_CHECKING:
-    from certexplain.certify.xgnncert import XGNNCert
+    from certexplain.xgnncert.voter import XGNNCert
 
 
-class CertifiedAlgorithm(ExplainerAlgorithm):
+class CertifiedAlgorithm(Algorithm):
     """What `XGNNCert.as_pyg` returns."""
+
+    level, node_masks = "graph", (None,)
 
     def __init__(self, voter: "XGNNCert", k: int, **options: Any) -> None:
         super().__init__()
         self.voter, self.k, self.options = voter, k, options
-
-    def supports(self) -> bool:
-        if self.model_config.mode == ModelMode.regression:
-            raise ValueError("XGNNCert certifies classifiers. Regression is not supported.")
-        if self.model_config.task_level != ModelTaskLevel.graph:
-            raise ValueError("XGNNCert explains graph classifiers. For nodes, use NodeCert.")
-        config = self.explainer_config
-        if config.explanation_type.value != "model" or config.node_mask_type is not None:
-            raise ValueError(
-                "XGNNCert explains its own label by edges. Use explanation_type='model' and "
-                "edge_mask_type='object', with no node_mask_type."
-            )
-        return True
 
     def forward(
         self,
@@ -46,8 +35,7 @@ class CertifiedAlgorithm(ExplainerAlgorithm):
         edge_attr: Tensor | None = None,
         **unused: Any,
     ) -> Explanation:
-        if isinstance(x, dict):
-            raise TypeError("Heterogeneous graphs are not supported.")
+        refuse_heterogeneous(x)
         if model is not self.voter.model:
             raise ValueError("The Explainer's model must be the voter's model.")
         if unused:

@@ -11,9 +11,9 @@ from itertools import combinations
 import torch
 from torch_geometric.data import Data
 
-from certexplain.certify.xgnncert import XGNNCert
 from certexplain.runtime import device_of, frozen
 from certexplain.selection import TIE
+from certexplain.xgnncert.voter import XGNNCert
 
 Pair = tuple[int, int]
 

@@ -12,19 +12,20 @@ from torch_geometric.data import Data
 
 from certexplain import checks
 from certexplain.calling import Model
-from certexplain.certify import storage
 from certexplain.certify.certificate import Certificates
 from certexplain.certify.radius import THREATS, majority
 from certexplain.certify.theorem import certify_votes
-from certexplain.certify.to_pyg import CertifiedAlgorithm
 from certexplain.certify.voting import Votes, blocks, count_votes
 from certexplain.datasets import as_graphs, iter_graphs
 from certexplain.decisions import Decider
 from certexplain.dense import DenseGraphs
+from certexplain.exact import tighten
 from certexplain.explainers.from_pyg import as_scorer
 from certexplain.graphs import Graphs, refuse_regression
 from certexplain.partition import MAX_NODES, Partition, check_size
 from certexplain.runtime import progress, shrinking
+from certexplain.xgnncert import storage
+from certexplain.xgnncert.to_pyg import CertifiedAlgorithm
 
 
 class XGNNCert:
@@ -109,11 +110,7 @@ class XGNNCert:
                 threat=threat,
             )
             self._warn_of_misuse(certificates, packed, decider)
-        if bound == "exact":
-            from certexplain.exact import tighten
-
-            return tighten(self, certificates, **limits)
-        return certificates
+        return tighten(self, certificates, **limits) if bound == "exact" else certificates
 
     def stream(
         self, graphs: Any, k: int, *, block: int = 4096, **options: Any
