@@ -1,12 +1,14 @@
 """The convex fit at the heart of distillation: softmax(X W + b) to given probabilities, by KL."""
 
 from dataclasses import dataclass
+from itertools import combinations_with_replacement
 
 import torch
 from torch import Tensor
 
 _TOLERANCE = 1e-6  # on the largest gradient, in whitened features
 _NEWTON_WORK = 3e9  # the most multiplications for which a Hessian is worth building
+_CACHED = 1 << 17  # the features that a CPU's cache holds
 
 
 @dataclass(frozen=True)
@@ -84,12 +86,14 @@ class _Whitened:
 
     def hessian(self, p: Tensor) -> Tensor:
         (width, rows), free = self.x.shape, self.contrasts.size(1)
-        mean = self.contrasts.T @ p
-        hessian = p.new_empty(width, free, width, free)
-        for i in range(free):
-            for j in range(i + 1):
-                curvature = (self.contrasts[:, i] * self.contrasts[:, j]) @ p - mean[i] * mean[j]
-                hessian[:, i, :, j] = hessian[:, j, :, i] = (self.x * curvature) @ self.x.T / rows
+        hessian = p.new_zeros(width, free, width, free)
+        step = max(1024, _CACHED // width) if p.is_cpu else rows
+        for x, q in zip(self.x.split(step, 1), p.split(step, 1)):
+            mean = self.contrasts.T @ q
+            for i, j in combinations_with_replacement(range(free), 2):
+                curvature = (self.contrasts[:, i] * self.contrasts[:, j]) @ q - mean[i] * mean[j]
+                hessian[:, i, :, j] += (x * curvature) @ x.T / rows
+                hessian[:, j, :, i] = hessian[:, i, :, j]
         hessian = hessian.view(width * free, -1)
         hessian.diagonal().add_(self.penalty.expand(-1, free).flatten() + 1e-12)
         return hessian
