@@ -11,6 +11,7 @@
 import pkgutil
 import time
 import warnings
+from dataclasses import replace
 
 import torch
 
@@ -135,6 +136,13 @@ def build(name):
     return (methods | controls)[name]()
 
 
+def itself_first(result):
+    """On Bitcoin a node is in its own ground truth, so ranking it first wins a free hit."""
+    rows = result.scores
+    values = rows.values.masked_fill(rows.ids == result.nodes[rows.owner], torch.inf)
+    return replace(result, scores=rows.with_values(values))
+
+
 # %%
 for name in [*explainers.split(","), *controls]:
     explainer, set_up = timed(build, name)
@@ -145,6 +153,9 @@ for name in [*explainers.split(","), *controls]:
         for k in (3, 4, 5) if bitcoin else (graph.k,):
             run.record("accuracy", cx.nodes.top_k_accuracy(result, graph, k), k=k, **labels)
             run.record("precision", cx.nodes.precision(result, graph, k), k=k, **labels)
+            if bitcoin:
+                score = cx.nodes.precision(itself_first(result), graph, k)
+                run.record("precision_itself_first", score, k=k, **labels)
         run.record("collapsed", result.collapsed.float().mean(), **labels)
         if scope == "sample":
             if dataset.startswith(("ba-", "tree-")) and explainer.hops > 1:

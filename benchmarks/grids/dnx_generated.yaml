@@ -8,4 +8,4 @@ vary:
   - {explainers: "fastdnx,dnx,pgexplainer,pgmexplainer"}
   - {seed: [1, 2], explainers: "fastdnx,dnx"}
   - {model: [arma, gated, gin], explainers: "fastdnx,dnx"}
-  - {dataset: [informants, plurality], features: model, hops: 1}
+  - {dataset: [informants, plurality], features: model, hops: 1, seed: [0, 1, 2]}

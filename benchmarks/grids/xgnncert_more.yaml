@@ -7,3 +7,4 @@ parameters:
 vary:
   - {audit: true, voting: [true, false]}
   - {dataset: decoy, voting: false, explainer: [refine, gsat, vinfor, fastdnx, occlusion]}
+  - {dataset: decoy, voting: false, explainer: [refine, gsat, vinfor], explainer_epochs: 40}
