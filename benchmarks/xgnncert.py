@@ -11,10 +11,16 @@ import torch
 import certexplain as cx
 from certexplain.graphs import class_labels
 
+
+class OriginalPGExplainer(cx.explainers.PGExplainer):
+    def __init__(self, model):
+        super().__init__(model, per_class=False)
+
+
 # %% tags=["parameters"]
 dataset = "nci-benzene"  # a name, a file or "module:function"
 model = "gcn"  # "gin", "sage", or "module:Class"
-explainer = "pgexplainer"  # a name in cx.EXPLAINERS, or "module:Class"
+explainer = "pgexplainer"  # a name in cx.EXPLAINERS, "pgexplainer-original", or "module:Class"
 voting = True  # False for the ordinary model and explainer
 T = 70  # voters
 p = 0.3  # share of the buckets that pad each voter
@@ -32,7 +38,7 @@ run = cx.benchmark.Run(
     globals(),
     dataset=cx.datasets.find_loader,
     model=cx.models.ARCHITECTURES,
-    explainer=cx.EXPLAINERS,
+    explainer=cx.EXPLAINERS | {"pgexplainer-original": OriginalPGExplainer},
     voting=bool,
     T=range(1, 1001),
     p=lambda p: 0 <= p < 1,

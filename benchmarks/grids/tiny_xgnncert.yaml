@@ -4,3 +4,4 @@ parameters: {dataset: sg-diamond, T: 10, hidden: 8, epochs: 1, explainer_epochs:
 vary:
   - {audit: true, exact: 1}
   - {voting: false, explainer: fastdnx}
+  - {voting: false, explainer: pgexplainer-original}

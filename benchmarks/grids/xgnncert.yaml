@@ -16,3 +16,6 @@ vary:
   # Table 2 needs labels only, so these use the explainer that needs no training.
   - {model: [gin, sage], explainer: fastdnx, T: [30, 50, 70, 90]}
   - {model: [gin, sage], explainer: fastdnx, voting: false}
+  # Do our departures from the paper cost anything?
+  - {explainer: pgexplainer-original, seed: [0, 1, 2]}
+  - {epochs: 150, explainer_epochs: 20}

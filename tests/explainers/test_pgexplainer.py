@@ -1,9 +1,12 @@
+import warnings
+
 import pytest
 import torch
 from torch_geometric.data import Data
 
 import certexplain as cx
 from certexplain.runtime import seeded
+from certexplain.xgnncert.reference import certify_literally
 
 
 @pytest.fixture(scope="module")
@@ -44,3 +47,19 @@ def test_labels_and_ground_truth_are_never_read(model, data):
     bare = [Data(graph.x, graph.edge_index) for graph in data.train]
     first, second = (cx.explainers.PGExplainer(model).fit(g, 2) for g in (data.train, bare))
     assert all(map(torch.equal, first.state_dict().values(), second.state_dict().values()))
+
+
+@pytest.mark.parametrize("per_class", [True, False])
+def test_only_the_original_scorer_ignores_the_class(model, data, per_class, tmp_path):
+    explainer = cx.explainers.PGExplainer(model, per_class=per_class).fit(data.train, 1)
+    graph = data.test[0]
+    inputs = graph.x, graph.edge_index, torch.zeros(graph.num_nodes, dtype=torch.long)
+    scores = [explainer(*inputs, torch.tensor([label])) for label in (0, 1)]
+    assert torch.equal(*scores) != per_class
+
+    cx.XGNNCert(model, explainer, 10).save(tmp_path / "voter")
+    voter = cx.XGNNCert.load(tmp_path / "voter")
+    with warnings.catch_warnings(action="ignore"):  # the model was not trained to vote
+        certificate = voter.certify(graph, 3)[0]
+    assert torch.equal(voter.explainer(*inputs, torch.tensor([1])), scores[1])
+    assert [*map(tuple, certificate.edges.t().tolist())] == certify_literally(voter, graph, 3)[2]
