@@ -1,7 +1,11 @@
 """The contract that every node explainer keeps."""
 
+import math
+
+import pandas as pd
 import pytest
 import torch
+from scipy.stats import chi2_contingency
 from torch_geometric.data import Data
 from torch_geometric.explain import Explainer, GNNExplainer
 
@@ -91,6 +95,16 @@ def test_masks_get_gradients_after_pygs_own_explainer():
             graph.x, graph.edge_index, index=3
         )
     assert torch.equal(EXPLAINERS["pgexplainer"](model, graph).explain(3).to_dense(), before)
+
+
+def test_pgm_explainers_test_of_dependence_is_scipys():
+    explainer = cx.nodes.PGMExplainer(random_gcn(), random_graph(), samples=200, threshold=0.001)
+    scores, states = explainer.explain(3).scores, explainer.states.numpy()
+    assert len(set(states[3])) == 4 and len(scores.ids) > 5
+    for member, score in zip(scores.ids.tolist(), scores.values.tolist()):
+        table = pd.crosstab(states[3], states[member])
+        expected = -math.log(chi2_contingency(table, correction=False).pvalue)
+        assert member == 3 or score == pytest.approx(expected, rel=1e-4)
 
 
 def test_baselines_find_the_houses():
