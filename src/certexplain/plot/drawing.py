@@ -129,6 +129,7 @@ def _draw_layout(
     )
     if small:
         for node, name in enumerate(names):
-            x, y = position[node]
-            ax.text(x, y, str(name), size=8, ha="center", va="center", parse_math=False)
+            (x, y), text = position[node], str(name)
+            font = max(5.5, 22 / max(len(text), 2.75))  # so that four digits fit in the circle
+            ax.text(x, y, text, size=font, ha="center", va="center", parse_math=False)
     ax.margins(0.08)
