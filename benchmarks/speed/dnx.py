@@ -118,6 +118,9 @@ def large(bench, num_nodes, hubs):
             "distill", lambda: cx.distill(model, graph), size=num_nodes, flops=flops, **options
         )
 
+    own = {"variant": "the model alone", "size": num_nodes}
+    bench.time("distill", lambda: cx.nodes.predict(model, graph), **own, **options)
+
     def explain(method):
         def call():
             return method(fit.result).explain(nodes).top_k(K)
