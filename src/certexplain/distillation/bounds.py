@@ -8,7 +8,6 @@ import math
 
 import pandas as pd
 import torch
-from scipy.stats import chi2
 from torch import Tensor
 from torch_geometric.data import Data
 
@@ -56,6 +55,8 @@ def faithfulness(
         `model` is its unfaithfulness, and `model_bound` adds twice `alpha` (Theorem 1). Alpha is
         the largest distillation error on the inputs used, masked ones included.
     """
+    from scipy.stats import chi2  # slow to import, and needed only here
+
     copies = whole_number("copies", copies, least=0)
     confidence = fraction("confidence", confidence, zero=False, one=False)
     noise = non_negative("noise", noise)

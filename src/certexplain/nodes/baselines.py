@@ -6,7 +6,6 @@ from contextlib import contextmanager
 from typing import Any
 
 import torch
-from scipy.stats import chi2
 from torch import Tensor
 from torch_geometric import explain as pyg
 from torch_geometric.data import Data
@@ -193,5 +192,5 @@ class PGMExplainer(NodeExplainer):
         expected = down * across / cell.size(1)
         statistic = ((table - expected) ** 2 / expected).nansum((1, 2))
         freedom = ((down > 0).sum((1, 2)) - 1) * ((across > 0).sum((1, 2)) - 1)
-        log_p = chi2.logsf(statistic.cpu().numpy(), freedom.clamp(min=1).cpu().numpy())
-        return torch.from_numpy(-log_p).clamp(max=_CERTAIN - 1).to(cell.device)
+        p = torch.special.gammaincc(freedom.clamp(min=1).double() / 2, statistic / 2)
+        return p.log().neg().clamp(max=_CERTAIN - 1)
