@@ -37,3 +37,5 @@ sphinx:
     html_static_path: [book/_static]
     myst_heading_anchors: 3
     napoleon_use_ivar: true
+    nb_code_prompt_hide: Hide
+    nb_code_prompt_show: Show the code

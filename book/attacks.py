@@ -6,6 +6,7 @@
 # far the cheapest attack lies beyond the radius.
 
 # %%
+import matplotlib.pyplot as plt
 import pandas as pd
 import seaborn as sns
 import torch
@@ -61,10 +62,10 @@ scores = busiest(edited.x, edited.edge_index, None, None)
 # %% [markdown]
 # ## What an attack must do
 #
-# Write $E(G)$ for the explanation and $f(G)$ for the label. The attack looks for a graph $G'$ that
+# Write $\mathcal{E}(G)$ for the explanation and $f(G)$ for the label. The attack looks for a graph $G'$ that
 # keeps the label and as little of the explanation as it can:
 #
-# $$\min_{G'} \; |E(G) \cap E(G')| \quad \text{such that} \quad f(G') = f(G), \quad
+# $$\min_{G'} \; |\mathcal{E}(G) \cap \mathcal{E}(G')| \quad \text{such that} \quad f(G') = f(G), \quad
 # G' \text{ is at most } M \text{ edits from } G.$$
 #
 # | Attack | How it picks its edits | What it needs |
@@ -185,6 +186,15 @@ fooled = {
 for who, table in fooled.items():
     print(f"{who}: {table.success.sum()} of {len(table)} labels changed")
 
+# %% tags=["nbval-ignore-output"] mystnb={"image": {"alt": "One molecule three times: its benzene ring, the ordinary explanation, and the explanation after edits that change the class."}}
+(deceived,) = attack(
+    ordinary, molecules[fooled["ordinary"].success.argmax()], goal="label", **rules
+)
+_, (left, *axes) = plt.subplots(1, 3, figsize=(11, 3.2))
+molecule = deceived.before.graph
+cx.plot.draw_graph(molecule, cx.metrics.true_edges(molecule), title="ground truth", ax=left)
+axes = deceived.draw(axes)
+
 # %% [markdown]
 # ## How close is the radius?
 #
@@ -222,7 +232,7 @@ if (explainer, num_graphs, budget, k, threat, epochs, num_subgraphs, seed) == (
 ):
     changed = rows.pivot_table("changed", "attack", "victim")
     assert results[typical].success and results[typical].changed > 0.5
-    assert result.changed <= 0.5
+    assert result.changed <= 0.5 and deceived.success
     assert (changed.idxmax() == "greedy").all()
     assert changed.voter.greedy < changed.ordinary.greedy - 0.2
     assert changed.ordinary["loss-based,\ndegree limit"] < 0.25
@@ -256,7 +266,7 @@ if (explainer, num_graphs, budget, k, threat, epochs, num_subgraphs, seed) == (
 # Make no edit at all, and only renumber the atoms, with `cx.stability.across_orders`. Which victim
 # keeps its explanation now? Would you have seen that from the accuracy alone?
 
-# %% tags=["hide-cell", "nbval-ignore-output"]
+# %% tags=["hide-cell", "nbval-ignore-output"] mystnb={"code_prompt_show": "Show the solution"}
 tables = {who: cx.stability.across_orders(victim, molecules, k) for who, victim in victims.items()}
 # Only ties can move the ordinary explanation. The voter's buckets and padding depend on the node
 # numbers, so many of its edges change, even though its accuracy varies little.

@@ -166,7 +166,7 @@ print(f"{len(rows):,} radii checked, {(rows.certified > 0).sum():,} of them abov
 print(f"Overstated: {(rows.certified > rows.true).sum()}")
 assert (rows.certified <= rows.true).all()
 
-# %% mystnb={"image": {"alt": "Counts of certified against true radii for both threat models. No count lies on the side where the certified radius is the larger."}}
+# %% tags=["hide-input"] mystnb={"image": {"alt": "Counts of certified against true radii for both threat models. No count lies on the side where the certified radius is the larger."}}
 _, axes = plt.subplots(1, 2, figsize=(9, 3.2))
 for (threat, part), ax in zip(rows.groupby("threat"), axes):
     counts = pd.crosstab(part.certified, part.true.map(lambda radius: f"{radius:g}"))
@@ -205,6 +205,6 @@ for (threat, part), ax in zip(rows.groupby("threat"), axes):
 # Is the second threat model really weaker? Count the radii certified with the explanation spared
 # that an unrestricted attacker can break.
 
-# %% tags=["hide-cell"]
+# %% tags=["hide-cell"] mystnb={"code_prompt_show": "Show the solution"}
 free, spared = (part for _, part in rows.groupby("threat"))
 print((spared.certified.to_numpy() > free.true.to_numpy()).sum())

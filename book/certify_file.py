@@ -99,6 +99,7 @@ else:
     system.save(folder / "voter.safetensors")
     table = cx.audit(system, data, seed=seed).dropna(axis=1, how="all").dropna(how="all").round(2)
     table.to_csv(folder / "audit.csv")
+    table = table.astype(object).fillna("")
 table
 
 # %% [markdown]

@@ -10,6 +10,9 @@
 import matplotlib.pyplot as plt
 import pandas as pd
 import seaborn as sns
+import torch
+from torch_geometric.explain.algorithm.utils import clear_masks, set_masks
+from torch_geometric.nn import GCNConv
 
 import certexplain as cx
 
@@ -43,7 +46,7 @@ audit.drop(columns="balanced_accuracy").round(2).astype(object).fillna("")
 #
 # ## The usual benchmarks
 #
-# The rest of the page draws on the rows that ship with the package: means over the seeds that were run, on
+# The rest of the page draws on the rows that ship with the package: means over three seeds, on
 # whole test splits. First the graph-level datasets, with an ordinary GCN and PGExplainer.
 
 # %% tags=["hide-input"] mystnb={"image": {"alt": "Label and explanation accuracy of an ordinary GCN with PGExplainer beside its controls, for each dataset. Only on decoy is the GCN far ahead of every control in both panels."}}
@@ -65,7 +68,13 @@ panels = {
     ),
     "audit_explanation_accuracy": (
         "Explanation accuracy",
-        ["edge-free model", "random weights", "lowest-numbered edges", "random edges"],
+        [
+            "edge-free model",
+            "random weights",
+            "lowest-numbered edges",
+            "model-free S^3",
+            "random edges",
+        ],
     ),
 }
 
@@ -84,7 +93,7 @@ for (metric, (title, names)), ax in zip(panels.items(), axes):
         hue="control",
         style="control",
         palette=dict(zip(series, cx.plot.PALETTE)),
-        markers=dict(zip(series, "oXs^Dv")),
+        markers=dict(zip(series, "oXs^DPv")),
         s=70,
         ax=ax,
     )
@@ -95,7 +104,9 @@ for (metric, (title, names)), ax in zip(panels.items(), axes):
 # %% [markdown]
 # On our `sg-` generators the edge-free model does as well as the GCN, because the features mark the
 # motif; `signal=0` removes that. On the released SG files, the lowest-numbered edges beat PGExplainer. On
-# Benzene the GCN does use the edges, but PGExplainer scores about as well on a model with random weights.
+# the molecules the GCN does use the edges. But on all except Benzene, ranking bonds by $S^3$, with no
+# model, beats PGExplainer. And on Benzene, PGExplainer keeps over half of its lead on chance when the
+# model has random weights.
 #
 # The node-level benchmarks are easier still. On all six of the DnX graphs,
 # [ranking nodes by $S^3$](reproduce_dnx.ipynb) does about as well as FastDnX, with no model at all.
@@ -114,6 +125,9 @@ ax = cx.plot.draw_graph(
 
 # %% tags=["hide-input"]
 decoy = rows[rows.dataset == "decoy"]
+decoy = decoy.assign(
+    explainer=decoy.explainer.mask(decoy.explainer_epochs == 40, decoy.explainer + ", 40 epochs")
+)
 voted = (
     cx.benchmark.results("xgnncert")
     .query("dataset == 'decoy' and voting")
@@ -140,9 +154,13 @@ ranking.sort_values("accuracy", ascending=False).round(2)
 # %% [markdown]
 # The ordinary GCN solves the task, and the controls that ignore the model stay at one eighth. Occlusion
 # and PGExplainer find the hub. XGNNCert's voter cannot, since no voter sees a hub's four edges together,
-# and neither can FastDnX, since "all four differ" is not linear. ReFine and V-InfoR score below chance,
-# for a reason that we have not found. With random weights, the trained PGExplainer keeps some of its lead,
-# so that control is not quite at chance.
+# and neither can FastDnX, since "all four differ" is not linear. With random weights, the trained
+# PGExplainer keeps some of its lead, so that control is not quite at chance.
+#
+# How can a method score *below* chance? A hub that sees every colour once is exactly the average hub.
+# So a score that is nearly linear in the neighbours' colours puts it in the middle, whichever way up it
+# is, and never first. That fits GSAT, ReFine and V-InfoR, which on most seeds almost never pick the hub.
+# Training them four times as long, for 40 epochs, helps on one seed of the three at best.
 #
 # ## A node task that needs the model
 #
@@ -161,18 +179,54 @@ node_ranking = found.agg(
 node_ranking.sort_values("precision", ascending=False).round(2)
 
 # %% [markdown]
-# Here the linear surrogate is the right tool, and DnX and FastDnX are far ahead of every control. The
-# three baselines, at their default settings, are no better than the controls. [NodeCert](nodecert.ipynb)
-# is also measured on this graph.
+# Here the linear surrogate is the right tool, and DnX and FastDnX are far ahead of every control.
+# [NodeCert](nodecert.ipynb) is also measured on this graph.
+#
+# The three baselines are no better than the controls. For GNNExplainer, the cause lies in its soft mask.
+# That starts near one half, and so halves every message. A GCN with batch normalisation has never seen
+# such input, and the mask learns to repair the damage rather than to find the evidence. Compare a model
+# that simply counts colours.
+
+# %% tags=["nbval-ignore-output"]
+plurality = cx.datasets.load_nodes("plurality")
+counter = GCNConv(8, 8, bias=False)
+counter.lin.weight.data = 40 * torch.eye(8)
+models = {
+    "batch normalisation": cx.nodes.black_box("gcn", plurality, num_layers=1),
+    "counts colours": counter,
+}
+
+
+def diagnose(model):
+    before = cx.nodes.predict(model, plurality).argmax(1)
+    found = cx.nodes.GNNExplainer(model, plurality, hops=1).explain(range(8))
+    set_masks(
+        model, torch.zeros(plurality.num_edges), plurality.edge_index
+    )  # the sigmoid gives 0.5
+    after = cx.nodes.predict(model, plurality).argmax(1)
+    clear_masks(model)
+    return {
+        "label accuracy": cx.nodes.accuracy(model, plurality),
+        "same label with halved messages": float((before == after).float().mean()),
+        "GNNExplainer's precision": cx.nodes.precision(found, plurality),
+    }
+
+
+diagnosis = pd.DataFrame({name: diagnose(model) for name, model in models.items()})
+diagnosis.round(2)
 
 # %% tags=["remove-cell"]
+assert (diagnosis.iloc[0] > 0.9).all() and (diagnosis["counts colours"] > 0.7).all()
+assert (diagnosis["batch normalisation"].iloc[1:] < 0.55).all()
 labels, edges = scores.values()
 generated, released = order[:3], order[3:6]
 assert (labels.loc[generated].diff(axis=1)["edge-free model"] > -0.03).all()
 assert (
     edges.loc[released, "lowest-numbered edges"] > edges.loc[released, "GCN and PGExplainer"]
 ).all()
-assert edges.loc["benzene", "random weights"] > edges.loc["benzene", "GCN and PGExplainer"] - 0.1
+assert (edges["model-free S^3"] > edges["GCN and PGExplainer"])[order[7:10]].all()
+lead = edges.loc["benzene"] - edges.loc["benzene", "random edges"]
+assert lead["random weights"] > lead["GCN and PGExplainer"] / 2
 assert labels.loc["decoy"].iloc[0] > 0.9 and (labels.loc["decoy"].iloc[1:] < 0.55).all()
 assert (ranking.accuracy[["occlusion", "pgexplainer"]] > 0.8).all()
 assert (ranking.accuracy[["XGNNCert with pgexplainer", "fastdnx", "refine", "vinfor"]] < 0.2).all()
@@ -202,6 +256,6 @@ if (dataset, signal, epochs) == ("sg-house", 1.0, 10):
 #
 # On which datasets are test graphs copies of training graphs?
 
-# %% tags=["hide-cell"]
+# %% tags=["hide-cell"] mystnb={"code_prompt_show": "Show the solution"}
 copies = audited.query("control == 'duplicates across splits'").groupby("dataset").value.mean()
 copies[copies > 0].round(2).to_dict()

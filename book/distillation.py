@@ -114,6 +114,8 @@ surrogate
 # node, which the model never received as features. So degrees are an option, and not the default.
 #
 # ## Where the surrogate fails
+#
+# We fit it again with each reach and each kind of feature, and look at the error node by node.
 
 
 # %%
@@ -133,7 +135,7 @@ fits = pd.DataFrame(
 teacher, student = (cx.nodes.predict(f, graph).softmax(1) for f in (model, surrogate))
 error = (teacher - student).norm(dim=1)
 
-# %% tags=["nbval-ignore-output"] mystnb={"image": {"alt": "Left: agreement against hops; degree features stay well above the model's own. Right: a histogram of errors, mostly near zero with a long tail."}}
+# %% tags=["hide-input", "nbval-ignore-output"] mystnb={"image": {"alt": "Left: agreement against hops; degree features stay well above the model's own. Right: a histogram of errors, mostly near zero with a long tail."}}
 figure, (left, right) = plt.subplots(1, 2, figsize=(8.5, 3.2))
 sns.lineplot(fits, x="hops", y="agreement", hue="features", marker="o", ax=left)
 left.axhline(surrogate.report.majority, color=cx.plot.GREY, linestyle="--", label="majority class")
@@ -183,7 +185,7 @@ if (dataset, architecture, hops, epochs, seed) == ("ba-house", "gcn", 3, 300, 0)
 #
 # ```bash
 # for model in gcn arma gated gin; do
-#   papermill book/distillation.ipynb distillation_$model.ipynb -p architecture $model -p dataset tree-grids
+#   papermill book/distillation.ipynb $model.ipynb -p architecture $model -p dataset tree-grids
 # done
 # ```
 #
@@ -192,7 +194,7 @@ if (dataset, architecture, hops, epochs, seed) == ("ba-house", "gcn", 3, 300, 0)
 # Does high agreement show that the model is any good? Distil a model that was trained on shuffled
 # labels. Compare its accuracy on the true labels with its surrogate's agreement.
 
-# %% tags=["hide-cell", "nbval-ignore-output"]
+# %% tags=["hide-cell", "nbval-ignore-output"] mystnb={"code_prompt_show": "Show the solution"}
 shuffled = graph.clone()
 shuffled.y = graph.y[torch.randperm(graph.num_nodes, generator=torch.Generator().manual_seed(0))]
 confused = cx.nodes.black_box(architecture, shuffled, epochs=50, seed=seed)

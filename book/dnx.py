@@ -205,7 +205,7 @@ if (dataset, architecture, epochs, sample, seed) == ("ba-house", "gcn", 300, 10,
 #
 # ```bash
 # for name in ba-grids ba-bottle tree-cycles tree-grids; do
-#   papermill book/dnx.ipynb dnx_$name.ipynb -p dataset $name -p sample 100
+#   papermill book/dnx.ipynb dnx-$name.ipynb -p dataset $name -p sample 100
 # done
 # ```
 #
@@ -214,7 +214,7 @@ if (dataset, architecture, epochs, sample, seed) == ("ba-house", "gcn", 300, 10,
 # Write an explainer that ranks nodes by low degree alone. How close does it come to FastDnX?
 
 
-# %% tags=["hide-cell"]
+# %% tags=["hide-cell"] mystnb={"code_prompt_show": "Show the solution"}
 class LowDegree(cx.nodes.NodeExplainer):
     def score(self, nodes, rows):
         return -self.adjacency.degree[rows.ids]

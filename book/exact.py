@@ -54,7 +54,7 @@ path = Data(
 )
 pairs, bucket = torch.triu_indices(4, 4, 1), toy.partition.buckets(4)
 
-# %% mystnb={"image": {"alt": "Three copies of a path on the corners of a square. Bucket 0 has the edges 1-2 and 2-3. Bucket 1 has the edge 0-1 and the absent pairs 0-2 and 1-3. Bucket 2 has the absent pair 0-3."}}
+# %% tags=["hide-input"] mystnb={"image": {"alt": "Three copies of a path on the corners of a square. Bucket 0 has the edges 1-2 and 2-3. Bucket 1 has the edge 0-1 and the absent pairs 0-2 and 1-3. Bucket 2 has the absent pair 0-3."}}
 corners, names = [(0, 0), (0, 1), (1, 1), (1, 0)], {u: f"{u}\nx={2**u}" for u in range(4)}
 figure, axes = plt.subplots(1, 3, figsize=(8, 2.7))
 for t, ax in enumerate(axes):
@@ -66,12 +66,13 @@ for t, ax in enumerate(axes):
         ax,
         labels=names,
         node_color="0.9",
-        node_size=900,
+        node_size=1300,
+        font_size=10,
         edge_color="0.7",
     )
     nx.draw_networkx_edges(lines, corners, edge_color=cx.plot.ORANGE, width=3, style=styles, ax=ax)
     ax.set_title(f"bucket {t}")
-    ax.margins(0.15)
+    ax.margins(0.2)
 
 # %% [markdown]
 # Voter 0 holds 1-2 and 2-3, and votes for 2-3. Voter 1 holds only 0-1. Voter 2 holds nothing. So
@@ -237,7 +238,7 @@ ordinary = cx.fit_ordinary(data, hidden=hidden, epochs=epochs, explainer_epochs=
 model, explainer = ordinary.model, ordinary.explainer
 verified = cx.verify(model, explainer, graphs, k, budget=2, threat=threat)
 
-# %% mystnb={"image": {"alt": "Two panels, for one edit and for two. Bars show the share of molecules whose label and each overlap survive. The voter's bars are taller than the ordinary GCN's."}} tags=["nbval-ignore-output"]
+# %% mystnb={"image": {"alt": "Two panels, for one edit and for two. Bars show the share of molecules whose label and each overlap survive. The voter's bars are taller than the ordinary GCN's."}} tags=["hide-input", "nbval-ignore-output"]
 rows = [
     {"model": name, "edits": budget, "kept": str(lam or "label"), "survives": radius >= budget}
     for name, certificates in {"voter": exact, "ordinary GCN": verified}.items()
@@ -276,9 +277,29 @@ print("Test accuracy:", {name: round(float(a), 2) for name, a in accuracy.items(
 #
 # That is not all good news. The class is whether the molecule has a benzene ring, and the attacker
 # may add or remove almost any bond. A label that never moves is not reading the bonds. The voter
-# leans on the atoms and their numbering, as [the controls](controls.ipynb) show. The theorem hides
+# counts atoms, as the [voting chapter](voting.ipynb) shows. The theorem hides
 # this, since its label radius can never exceed $T/2$.
 #
+# ## At full size
+#
+# The grid `benchmarks/grids/exact.yaml` makes the same comparison on Benzene test molecules, with
+# layers of 128. Each radius is capped at 12 before it is summed over $\lambda$.
+
+# %% tags=["hide-input"]
+full = cx.benchmark.results("exact")
+captions = {
+    ("summed_radius", "theorem"): "summed radius: theorem",
+    ("summed_radius", "exact"): "summed radius: exact",
+    ("summed_radius", "attack"): "summed radius: bound from an attack",
+    ("ratio_to_theorem", "exact"): "exact over theorem",
+    ("proved_exact", "exact"): "share of radii proved exact",
+    ("label_never_changes", "exact"): "share of labels that no edits change",
+}
+print(f"{full.graphs.max()} molecules")
+by_threat = full.pivot_table("value", ["metric", "method"], "threat").loc[list(captions)]
+by_threat.set_axis(captions.values()).round(2)
+
+# %% [markdown]
 # ## Limits
 #
 # **Large graphs get bounds.** Buckets grow with $n^2$, and states exponentially with that. So states
@@ -335,15 +356,12 @@ if (molecules, k, threat, cap, hidden, epochs, seed) == (20, 6, "spare-explanati
 # for k in 3 6 9; do papermill book/exact.ipynb exact-$k.ipynb -p threat any -p k $k; done
 # ```
 #
-# The benchmark `benchmarks/grids/exact.yaml` makes the same comparisons at full size, on 200 Benzene
-# molecules and under both threat models. [Sweeps](sweeps.ipynb) shows how to run it.
-#
 # ## Exercise
 #
 # Give the path's nodes the numbers 1, 8, 2 and 4. The explanation becomes 0-1 and 1-2. With those
 # edges spared, what is the true radius for $\lambda = 1$? Work it out from the buckets, then check.
 
-# %% tags=["hide-cell"]
+# %% tags=["hide-cell"] mystnb={"code_prompt_show": "Show the solution"}
 # Voter 0 always votes for 1-2, its best pair. Only a smaller pair with a vote can outrank 1-2, and
 # two outsiders must. But 0-2 never gets one, since its voter prefers 0-1. That leaves 0-3 alone.
 other = Data(torch.tensor([[1.0], [8], [2], [4]]), path.edge_index)

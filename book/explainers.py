@@ -1,5 +1,5 @@
 # %% [markdown]
-# # Choosing the base explainer
+# # Comparing base explainers
 #
 # XGNNCert certifies the vote of any edge scorer. Does it matter which one votes? This chapter fits
 # four learned explainers to the same models. It compares what they find alone, what they find
@@ -59,7 +59,7 @@ ax = cx.plot.draw_graph(graphs[0], cx.metrics.true_edges(graphs[0]), title="grou
 # It is zero at $m = r$, and $\ln(1 / r)$ for an edge that is always kept. The picture shows how
 # this differs from a size penalty.
 
-# %% mystnb={"image": {"alt": "Three penalties against the mask value. Size rises in a line from zero. The two divergences are bowls with their lowest points at 0.5 and 0.7."}}
+# %% tags=["hide-input"] mystnb={"image": {"alt": "Three penalties against the mask value. Size rises in a line from zero. The two divergences are bowls with their lowest points at 0.5 and 0.7."}}
 m = torch.linspace(0, 1, 101)
 penalties = {"size (PGExplainer)": m}
 for name, r in {"V-InfoR": 0.5, "GSAT": 0.7}.items():
@@ -221,7 +221,7 @@ if (dataset, model, epochs, explainer_epochs, num_subgraphs, seed) == (
 # How many edges change? Why is such an explainer
 # still fit to certify, and why is it slow to?
 
-# %% tags=["hide-cell", "nbval-ignore-output"]
+# %% tags=["hide-cell", "nbval-ignore-output"] mystnb={"code_prompt_show": "Show the solution"}
 classifier = classifiers["alone"]
 tuning = cx.explainers.ReFine(classifier, fine_tune_steps=20, fine_tune_lr=0.001)
 tuning.fit(data.train, explainer_epochs, **options)

@@ -49,26 +49,26 @@ moved = (before - after).norm()
 print(f"The probabilities move by {moved:.3f}")
 
 # %% [markdown]
-# Unfaithfulness averages that distance over the graph and $K$ noisy copies of it. Copy $k$ has the
-# features $X_k = X + \varepsilon_k$, and $\varepsilon_0 = 0$. For a classifier $f$ and a node $u$,
+# Unfaithfulness averages that distance over the graph and $K$ noisy copies of it. Copy $i$ has the
+# features $X_i = X + \varepsilon_i$, and $\varepsilon_0 = 0$. For a classifier $f$ and a node $u$,
 #
-# $$U_f = \frac{1}{K + 1} \sum_{k=0}^{K}
-# \big\lVert f_u(X_k) - f_u(\operatorname{diag}(E) X_k) \big\rVert_2 .$$
+# $$U_f = \frac{1}{K + 1} \sum_{i=0}^{K}
+# \big\lVert f_u(X_i) - f_u(\operatorname{diag}(E) X_i) \big\rVert_2 .$$
 #
 # ## The surrogate's bound (Lemma 1)
 #
-# Let $a$ be row $u$ of $S^L$. Applying $E$ moves the surrogate's logits by $v^\top X_k W$, where
+# Let $a$ be row $u$ of $S^L$. Applying $E$ moves the surrogate's logits by $v^\top X_i W$, where
 # $v = a \odot (1 - E)$ is the part of $a$ that the explanation drops. Write $\Delta = \lVert v \rVert_2$.
 #
-# 1. The logits move by at most $\Delta \lVert X_k W \rVert_2$, with the spectral norm. Only the rows
+# 1. The logits move by at most $\Delta \lVert X_i W \rVert_2$, with the spectral norm. Only the rows
 #    of nodes within $L$ hops count, since $v$ is zero elsewhere.
-# 2. The Jacobian of softmax is $\operatorname{diag}(p) - p p^\top$. The absolute values in its row $i$
-#    add up to $2 p_i (1 - p_i) \le 1/2$. It is symmetric, so softmax at most halves a distance.
+# 2. The Jacobian of softmax is $\operatorname{diag}(p) - p p^\top$. The absolute values in its row $c$
+#    add up to $2 p_c (1 - p_c) \le 1/2$. It is symmetric, so softmax at most halves a distance.
 #
-# Averaging over the copies gives
+# Averaging over the copies gives the bound. Its $\gamma$ is the paper's symbol, and not a voter's.
 #
 # $$U_\Psi \le \gamma \Delta, \qquad
-# \gamma = \frac{1}{2(K + 1)} \sum_{k=0}^{K} \lVert X_k W \rVert_2 .$$
+# \gamma = \frac{1}{2(K + 1)} \sum_{i=0}^{K} \lVert X_i W \rVert_2 .$$
 
 # %%
 delta = (a * (1 - E)).norm()
@@ -91,14 +91,14 @@ print(f"{moved:.3f} is at most {gamma * delta:.3f}")
 # ## Before the noise is drawn
 #
 # Now let each of the $d$ features get independent normal noise with standard deviation $s$. For a fixed
-# $E$, the vector $v^\top \varepsilon_k$ is $s \Delta g_k$, where $g_k$ is standard normal in $d$
+# $E$, the vector $v^\top \varepsilon_i$ is $s \Delta g_i$, where $g_i$ is standard normal in $d$
 # dimensions. So the logits move by at most
-# $\Delta (\lVert X W \rVert_2 + s \lVert W \rVert_2 \lVert g_k \rVert_2)$. By Cauchy-Schwarz,
-# $\sum_k \lVert g_k \rVert_2 \le \sqrt{K Q}$, where $Q$ is chi-squared with $Kd$ degrees of freedom.
-# With $q_p$ its $p$-quantile, and with probability at least $p$,
+# $\Delta (\lVert X W \rVert_2 + s \lVert W \rVert_2 \lVert g_i \rVert_2)$. By Cauchy-Schwarz,
+# $\sum_i \lVert g_i \rVert_2 \le \sqrt{K Q}$, where $Q$ is chi-squared with $Kd$ degrees of freedom.
+# With $q$ its quantile at a chosen confidence, and with at least that probability,
 #
 # $$U_\Psi \le \frac{\Delta}{2} \Big( \lVert X W \rVert_2
-# + \frac{s \lVert W \rVert_2 \sqrt{K q_p}}{K + 1} \Big) .$$
+# + \frac{s \lVert W \rVert_2 \sqrt{K q}}{K + 1} \Big) .$$
 #
 # Adding $2\alpha$ bounds $U_\Phi$ with the same probability, if $\alpha$ holds whatever the noise.
 #
@@ -122,7 +122,7 @@ options = {"noise": noise, "copies": copies, "seed": seed}
 table = cx.distillation.faithfulness(explanation, surrogate, model, k=graph.k, **options)
 table.median().to_frame("median").round(2)
 
-# %% mystnb={"image": {"alt": "Two scatter plots of each bound against the measured unfaithfulness. Every point lies above the diagonal, and most lie above the trivial bound."}}
+# %% tags=["hide-input"] mystnb={"image": {"alt": "Two scatter plots of each bound against the measured unfaithfulness. Every point lies above the diagonal, and most lie above the trivial bound."}}
 figure, axes = plt.subplots(1, 2, figsize=(8.5, 3.8), sharey=True)
 for ax, name, title in zip(axes, ("surrogate", "model"), ("Lemma 1", "Theorem 1")):
     sns.scatterplot(table, x=name, y=f"{name}_bound", ax=ax)
@@ -180,7 +180,7 @@ if (noise, copies, sample, epochs, seed) == (0.05, 5, 60, 200, 0):
 #
 # ```bash
 # for s in 0.0 0.01 0.1 1.0; do
-#   papermill book/faithfulness.ipynb faithfulness_$s.ipynb -p noise $s
+#   papermill book/faithfulness.ipynb faithfulness-$s.ipynb -p noise $s
 # done
 # ```
 #
@@ -188,7 +188,7 @@ if (noise, copies, sample, epochs, seed) == (0.05, 5, 60, 200, 0):
 #
 # How does the surrogate's bound change as the explanation grows? At what size is it zero?
 
-# %% tags=["hide-cell", "nbval-ignore-output"]
+# %% tags=["hide-cell", "nbval-ignore-output"] mystnb={"code_prompt_show": "Show the solution"}
 sizes = [1, 5, 20, 100, int(explanation.sizes.max())]
 means = [cx.distillation.faithfulness(explanation, surrogate, k=k, **options).mean() for k in sizes]
 # Once every node within three hops is kept, delta is zero, and so is the bound.

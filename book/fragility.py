@@ -83,12 +83,11 @@ rules = dict(k=data.k, threat="spare-explanation", seed=seed)
 results = cx.attacks.Greedy()(ordinary, sample, budget=budget, **rules)
 
 # %% [markdown]
-# Here is the worst case among them.
+# Here is the worst case among those that the model labels correctly.
 
 # %% tags=["nbval-ignore-output"] mystnb={"image": {"alt": "A molecule before and after two edits. The orange explanation moves to other bonds."}}
-worst = max(
-    (r for r in results if not r.label_changed), key=lambda r: r.changed, default=results[0]
-)
+right = [r for r in results if r.before.label == r.after.label == r.before.graph.y]
+worst = max(right or results, key=lambda r: r.changed)
 axes = worst.draw()
 
 # %% [markdown]
@@ -133,5 +132,5 @@ if (dataset, epochs, graphs, budget, seed) == ("nci-benzene", 20, 40, 2, 0):
 # Is one edit enough to move the toy's explanation? `cx.verify` tries every edit, so its answer is
 # a proof either way.
 
-# %% tags=["hide-cell"]
+# %% tags=["hide-cell"] mystnb={"code_prompt_show": "Show the solution"}
 print(cx.verify(always_class_one, explainer, path, k=1, budget=2, threat="spare-explanation"))

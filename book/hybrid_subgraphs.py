@@ -27,6 +27,9 @@ p = 0.3  # share of the buckets that pad each voter
 hash = "md5"  # or "sha1", "sha256"
 seed = 0  # draws the padding
 
+# %% [markdown]
+# Our example is a house: a square with a roof.
+
 # %% mystnb={"image": {"alt": "A house of five nodes: a square with a triangle on top."}}
 edges = [(0, 1), (0, 3), (0, 4), (1, 2), (1, 4), (2, 3)]
 house = Data(x=torch.ones(5, 1), edge_index=to_undirected(torch.tensor(edges).t()))
@@ -90,7 +93,7 @@ for i in range(T):
 model = cx.controls.EdgeFree(1, 4, 2)
 subgraphs = cx.XGNNCert(model, model.endpoint_scores, T, p, hash=hash, seed=seed).subgraphs(house)
 
-_, axes = plt.subplots(1, T, figsize=(2.1 * T, 2.3), squeeze=False)
+_, axes = plt.subplots(1, T, figsize=(2.1 * T, 2.3), squeeze=False, gridspec_kw={"wspace": 0.2})
 for i, (subgraph, ax) in enumerate(zip(subgraphs, axes[0])):
     assert {(u, v) for u, v in subgraph.edge_index.t().tolist() if u < v} == hybrid(i, edges)
     own = torch.tensor([e for e in edges if bucket(*e) == i]).view(-1, 2).t()
@@ -115,7 +118,7 @@ print(f"Each of the {len(pairs)} edits changes one voter.")
 # The split is what makes a certificate possible, and it has a price. A molecule has few bonds, so
 # with many voters most of them hold no real bond at all.
 
-# %% mystnb={"image": {"alt": "As T grows from 2 to 90, the share of voters with no real bond rises to about four fifths, and the share of a voter's edges that are real in its own bucket falls towards zero."}}
+# %% tags=["hide-input"] mystnb={"image": {"alt": "As T grows from 2 to 90, the share of voters with no real bond rises to about four fifths, and the share of a voter's edges that are real in its own bucket falls towards zero."}}
 molecules = cx.datasets.load("nci-benzene").val
 
 
@@ -161,6 +164,6 @@ table.rename_axis("T").round(3)
 # Suppose that padding showed the *real* edges of the other buckets, not all their pairs. How many
 # voters could one edit reach, with the default 70 voters?
 
-# %% tags=["hide-cell"]
+# %% tags=["hide-cell"] mystnb={"code_prompt_show": "Show the solution"}
 reach = 1 + cx.Partition(70, p).padding.sum(0)
 print(f"Its own voter, and all that are padded with its bucket: up to {reach.max()}.")

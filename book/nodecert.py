@@ -1,5 +1,5 @@
 # %% [markdown]
-# # Distil, then certify
+# # NodeCert: distil, then certify
 #
 # Can we certify the explanation of one node in a graph of a million? XGNNCert
 # {cite:p}`li2025xgnncert` cannot. It explains whole graphs, and it pads each voter with a share of
@@ -197,7 +197,7 @@ chosen.candidates.round(3)
 # The rest of this chapter draws on the rows of `benchmarks/nodecert.ipynb`: test nodes, and three
 # seeds for each setting. First we vary the links that each node draws. Bands span the seeds.
 
-# %% mystnb={"image": {"alt": "Accuracy, the share certified at two edits, and precision against mean degree, for 5 and 11 voters. All three rise with degree. The teacher is accurate at far lower degrees than either student."}}
+# %% tags=["hide-input"] mystnb={"image": {"alt": "Accuracy, the share certified at two edits, and precision against mean degree, for 5 and 11 voters. All three rise with degree. The teacher is accurate at far lower degrees than either student."}}
 rows = cx.benchmark.results("nodecert")
 sweep = rows[rows.degree.notna()]
 mean_degree = sweep[sweep.metric == "mean degree"].groupby("degree").value.mean()
@@ -228,7 +228,7 @@ for ax, (metric, (name, *control)) in zip(axes, panels.items()):
 # The features matter too. Here the informants show their class less and less clearly. `signal` is
 # in standard deviations of the feature noise, and 6 is the default.
 
-# %%
+# %% tags=["hide-input"]
 informants = rows[(rows.dataset == "informants") & rows.degree.isna()].fillna({"signal": 6.0})
 shown = informants[informants.metric.isin(["accuracy", "certified at 2", "precision"])]
 shown.pivot_table("value", ["metric", "method"], "signal").round(2)
@@ -244,7 +244,7 @@ shown.pivot_table("value", ["metric", "method"], "signal").round(2)
 # and 11, and one to three hops. Our own two graphs use $T = 11$ and one hop. Each cell is the mean
 # and standard deviation over the seeds.
 
-# %%
+# %% tags=["hide-input"]
 plain = rows[rows.degree.isna() & rows.signal.isna()]
 order = ["informants", "plurality", "bitcoin-alpha", "bitcoin-otc", "ba-house", "ba-community"]
 order += ["ba-grids", "ba-bottle", "tree-cycles", "tree-grids"]
@@ -261,19 +261,20 @@ def table(columns):
 table(
     {
         "teacher": ("teacher", "accuracy"),
-        "linear student": ("linear", "accuracy"),
+        "linear": ("linear", "accuracy"),
         "student": ("network", "accuracy"),
-        "student, no edges": ("network", "accuracy, without edges"),
+        "no edges": ("network", "accuracy, without edges"),
         "features only": ("features only", "accuracy"),
-        "commonest class": ("network", "accuracy, commonest class"),
+        "one class": ("network", "accuracy, commonest class"),
     }
 )
 
 # %% [markdown]
-# Those are accuracies. These are the default student's explanations, and its certificates at two
+# Those are accuracies: `no edges` is the student with every edge removed, and `one class` names the
+# commonest. Next are the default student's explanations, and its certificates at two
 # edits: of the label, and of the label with at least one edge.
 
-# %%
+# %% tags=["hide-input"]
 table(
     {
         "precision": ("network", "precision"),
@@ -363,7 +364,7 @@ assert (eleven["certified at 2"] - eleven["accuracy, commonest class"]).loc[:14]
 # Take a test node whose radius for $\lambda = k - 2$ is 2. Delete its two best edges, and then its
 # three best. How many of its explanation edges remain each time?
 
-# %% tags=["hide-cell", "nbval-ignore-output"]
+# %% tags=["hide-cell", "nbval-ignore-output"] mystnb={"code_prompt_show": "Show the solution"}
 before = certificates[int(certificates.radius[:, k - 3].argmax())]
 for deleted in (2, 3):
     edited = cx.attacks.apply_edits(graph, before.edges[:, :deleted])

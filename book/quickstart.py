@@ -131,6 +131,6 @@ if (dataset, T, epochs, seed) == ("nci-benzene", 70, 30, 0):
 # What share of the test molecules keep at least half of their explanation under one edit of any
 # kind?
 
-# %% tags=["hide-cell", "nbval-ignore-output"]
+# %% tags=["hide-cell", "nbval-ignore-output"] mystnb={"code_prompt_show": "Show the solution"}
 half = -(-data.k // 2)
 print(f"{torch.mean((certificates.radius[:, half - 1] >= 1).float()):.0%}")

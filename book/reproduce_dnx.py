@@ -65,14 +65,13 @@ def table(frame, metric, index="explainer"):
         .value.agg(spread)
         .unstack()
         .reindex(columns=graphs)
-        .fillna("not run")
     )
 
 
 def beside(ours, theirs, index, columns):
     """Each cell holds the measured mean and, in brackets, the published figure."""
     ours, theirs = (frame.pivot_table("value", index, columns) for frame in (ours, theirs))
-    return ours.map("{:.3f}".format).replace("nan", "not run") + theirs.reindex_like(ours).map(
+    return ours.map("{:.3f}".format).replace("nan", "") + theirs.reindex_like(ours).map(
         " ({:.3f})".format
     ).replace(" (nan)", "")
 
@@ -90,7 +89,20 @@ beside(accuracy[accuracy.explainer.isin(methods)], theirs, ["model", "explainer"
     graphs
 ]
 
+# %% tags=["hide-input"]
+cells = ["explainer", "model", "dataset"]
+gap = (accuracy.groupby(cells).value.mean() - theirs.groupby(cells).value.mean()).dropna()
+misses = pd.DataFrame(
+    {"cells": gap.notna(), "over 0.05 below": gap < -0.05, "over 0.05 above": gap > 0.05}
+)
+misses = misses.groupby("explainer").sum().loc[methods]
+misses
+
 # %% [markdown]
+# DnX and FastDnX are never far below the poster. Two baselines sometimes are, and sometimes as far above.
+# PGExplainer is PyG's own, and PGM-Explainer's test of dependence equals SciPy's. Both depend on the black
+# box, whose settings are ours: between three seeds of one GCN they move by about as much.
+#
 # Here is one black box again, with the spread, the number of nodes and the controls. `model-free`
 # ranks nodes by their entry in $S^3$, and `random-weights` is FastDnX on an untrained model.
 
@@ -156,31 +168,45 @@ bitcoin = (
 )
 default = bitcoin[bitcoin.ridge.isna()]
 trust = beside(default, poster[poster.source == "Table 1"], "explainer", ["dataset", "k"])
+by_seed = default.groupby(["explainer", "dataset", "k"]).value.std()
+print("Explained nodes:", default.groupby("dataset").n.max().to_dict())
+print(f"Largest standard deviation of FastDnX over the seeds: {by_seed['fastdnx'].max():.3f}")
 trust.loc[[*methods, "model-free", "random-neighbours", "random"]]
 
 # %% [markdown]
 # We fall well short of the poster here, and looked for a fault of ours. The graphs, labels and features
-# equal the released ones, and FastDnX equals its dense formula. What does matter is the surrogate's
-# penalty, below: these features are nearly collinear, so fits that agree equally well with the model can
-# credit different neighbours. The published DnX may also have gained from choosing its iterate by the
-# ground truth. A stronger penalty closes about half of the gap to the published FastDnX; we keep the default, since only
-# the ground truth favours the change. Either way, most neighbours are in the ground truth, so there is little room above chance.
+# equal the released ones, and FastDnX equals its dense formula. Two things do matter, shown below at the
+# best 3 nodes.
+#
+# - *The node itself* is in its own ground truth, so ranking it first wins a free hit. One of the
+#   authors' two versions of FastDnX gives it the sum of all scores. We follow the poster's formula,
+#   which often leaves it out.
+# - *The surrogate's penalty.* These features are nearly collinear, so fits that agree about equally with
+#   the model can credit different neighbours. We keep the default, since only the ground truth favours
+#   a stronger one.
+#
+# Together they bring FastDnX within 0.05 of the poster. But the free hit lifts random neighbours nearly as
+# far. With two classes our DnX ranks as FastDnX does; the published one may have gained from choosing its
+# iterate by the ground truth.
 
 # %% tags=["hide-input"]
-penalties = bitcoin.query("explainer in ('fastdnx', 'dnx') and k == 3 and seed == 0").fillna(
-    {"ridge": 1e-7}
+trusting = widest(rows[rows.dataset.str.startswith("bitcoin")]).query("k == 3 and seed == 0")
+trusting = trusting.replace({"precision": "as ranked", "precision_itself_first": "itself first"})
+penalty = trusting.ridge.fillna(1e-7).map("fastdnx, penalty {:.0e}".format)
+trusting = trusting.assign(
+    explainer=trusting.explainer.mask(trusting.explainer == "fastdnx", penalty)
 )
-penalties.assign(ridge=penalties.ridge.map("{:.0e}".format)).pivot_table(
-    "value", ["dataset", "explainer"], "ridge"
-).round(3)
+causes = trusting.query(
+    "metric in ('as ranked', 'itself first') and explainer.str.match('fastdnx|random-neighbours')"
+).pivot_table("value", "explainer", ["dataset", "metric"], sort=False)
+causes.round(3)
 
 # %% [markdown]
 # ## Time (Figure 1)
 #
 # Seconds for each node on one core, with distillation or training shared among all the nodes. Our
 # PGExplainer and PGM-Explainer work in batches, so they are quicker than their originals. These are single
-# timings on a busy machine, so read only their orders of magnitude; [Speed and scale](speed.ipynb) has a
-# careful one.
+# timings, so read only their orders of magnitude; [Speed and scale](speed.ipynb) has a careful one.
 
 # %% tags=["hide-input"] mystnb={"image": {"alt": "Seconds per node on a logarithmic axis. FastDnX and DnX are orders of magnitude quicker than GNNExplainer and PGExplainer."}}
 times = released.query(
@@ -244,6 +270,11 @@ assert ((ours.fastdnx - stated).abs() < 0.03).all()
 assert (ours[["model-free", "random-weights"]].min(axis=1) > ours.fastdnx - 0.01).all()
 top = default.pivot_table("value", ["dataset", "k"], "explainer")
 assert (top.fastdnx < top["random-neighbours"]).all()
+assert not misses.loc[["fastdnx", "dnx", "gnnexplainer"], "over 0.05 below"].any()
+hit = causes.xs("itself first", axis=1, level="metric")
+printed = poster.query("source == 'Table 1' and explainer == 'fastdnx' and k == 3")
+assert (hit.loc["fastdnx, penalty 1e-04"] > printed.set_index("dataset").value - 0.05).all()
+assert (hit.loc["random-neighbours"] > hit.loc["fastdnx, penalty 1e-04"] - 0.02).all()
 assert (seconds.loc["gnnexplainer"] > 1000 * seconds.loc["fastdnx"]).all()
 
 # %% [markdown]
@@ -257,6 +288,6 @@ assert (seconds.loc["gnnexplainer"] > 1000 * seconds.loc["fastdnx"]).all()
 #
 # On how many of the six released graphs does FastDnX beat the model-free control by a point?
 
-# %% tags=["hide-cell"]
+# %% tags=["hide-cell"] mystnb={"code_prompt_show": "Show the solution"}
 means = own.query("metric == 'accuracy'").pivot_table("value", "dataset", "explainer")
 print(int((means.fastdnx > means["model-free"] + 0.01).sum()))

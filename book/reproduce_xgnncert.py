@@ -11,15 +11,13 @@
 # | --- | --- | --- |
 # | The certificate is sound | Reproduced | Brute force and every attack agree with it. |
 # | Voting keeps the label's accuracy | Partly | It is within about 0.05 of the published level, except on FC. But an ordinary GCN is far better on molecules, and a model without edges does as well as the voter. |
-# | Voting keeps the explanation's accuracy | Partly | Voting costs more here than published, above all on molecules. On Benzene the voter barely beats chance. |
-# | Radii of several edits, growing with T | Reproduced | The growth is measured on the synthetic graphs. The true radii are larger still. |
-# | Without padding nothing is certified | Reproduced on the synthetic graphs | But for graphs with too few other edges to displace an explanation. |
-# | $\gamma$ and the hash matter little | Reproduced on the synthetic graphs | They vary about as much as seeds do, but for one run on `sg-house`. |
+# | Voting keeps the explanation's accuracy | Partly | With ReFine it reaches the published level. With PGExplainer on Benzene the voter barely beats chance, and with GSAT it is far below. |
+# | Radii of several edits, growing with T | Reproduced | They grow for every explainer and dataset. The one published value is reached on the released file, but not on our larger graphs. |
+# | Without padding nothing is certified | Reproduced | Except on graphs with too few other edges to displace an explanation. |
+# | $\gamma$ and the hash matter little | Reproduced | They vary about as much as seeds do, but for one run on `sg-house`. |
 # | The voter withstands attack far better than V-InfoR | Partly | It loses fewer edges to a strong attack, but by much less than published. |
 # | GNNExplainer is unstable | Partly | Its edges change from run to run, but its accuracy hardly does. |
 # | Node order matters little | Partly | The mean accuracy is stable. The explanations themselves are not. |
-#
-# A cell that says "not run" is in the grids, but has no committed row yet.
 
 # %%
 import matplotlib.pyplot as plt
@@ -50,7 +48,7 @@ rows = cx.benchmark.results("xgnncert")
 paper = cx.benchmark.published("xgnncert")
 datasets = ["sg-house", "sg-diamond", "sg-wheel", "benzene", "fc-published"]
 defaults = dict(
-    model="gcn", explainer="pgexplainer", voting=True, T=70, p=0.3, gamma=0.3, hash="md5"
+    model="gcn", explainer="pgexplainer", voting=True, T=70, p=0.3, gamma=0.3, hash="md5", epochs=30
 )
 
 
@@ -65,7 +63,7 @@ def spread(values):
 
 
 def by_dataset(frame, names=datasets):
-    return frame.groupby("dataset").value.agg(spread).reindex(names).fillna("not run")
+    return frame.groupby("dataset").value.agg(spread).reindex(names)
 
 
 def published(source, metric, **settings):
@@ -78,9 +76,9 @@ def beside(ours, theirs, axis):
     ours, theirs = (
         f.pivot_table("value", axis, "dataset").reindex(columns=datasets) for f in (ours, theirs)
     )
-    return ours.map("{:.2f}".format).replace("nan", "not run") + theirs.reindex(ours.index).map(
-        " ({:.2f})".format
-    ).replace(" (nan)", "")
+    return ours.map("{:.2f}".format) + theirs.reindex(ours.index).map(" ({:.2f})".format).replace(
+        " (nan)", ""
+    )
 
 
 # %% [markdown]
@@ -152,10 +150,24 @@ pd.DataFrame(
 # - *The vote?* No. The fast path gives the same certificates as a literal version of the algorithm.
 # - *An inverted explainer?* No. Without voting, PGExplainer reaches the paper's level on all but FC.
 # - *What is explained?* Largely. When the voter wrongly says "no motif", our explainer argues for that
-#   label, and so avoids the motif. Where the label is right, the gap all but closes.
-#
-# The last point cuts both ways. A scorer that ignores the label and prefers carbon-carbon bonds scores
-# well on Benzene, and so, on average, does a model with random weights.
+#   label, and so avoids the motif. Where the label is right, the gap all but closes, except on FC.
+# - *Our changes to PGExplainer, or our short training?* No, as the next table shows. On molecules the
+#   original scorer does worse, and longer training does not help. Its one run on Benzene is far below
+#   chance, so these accuracies are erratic.
+
+# %% tags=["hide-input"]
+departures = {
+    "as above": select(metric),
+    "PGExplainer with one output": select(metric, explainer="pgexplainer-original"),
+    "150 epochs, and 20 for the explainer": select(metric, epochs=150),
+    "label accuracy, as above": select("accuracy"),
+    "label accuracy, 150 epochs": select("accuracy", epochs=150),
+}
+pd.DataFrame({name: by_dataset(frame) for name, frame in departures.items()}).T
+
+# %% [markdown]
+# What we cannot rule out is the data. Our `sg-` graphs are not the paper's, and its FC may differ from
+# the public one. A voter that reads only features depends on how those were drawn.
 #
 # ## Other settings
 #
@@ -173,9 +185,8 @@ def with_ordinary(frame):
     return frame.assign(T=frame["T"].where(voting, 0).astype(int))
 
 
-ours = select("explanation_accuracy", "explainer", "T", "voting", seed=0).query(
-    "dataset in @datasets"
-)
+ours = select("explanation_accuracy", "explainer", "T", "voting", seed=0)
+ours = ours.query("dataset in @datasets and explainer != 'pgexplainer-original'")
 beside(
     with_ordinary(ours),
     with_ordinary(published("Table 1", "explanation_accuracy")),
@@ -183,6 +194,13 @@ beside(
 )
 
 # %% [markdown]
+# With voting, ReFine does about as well as published, or better, on all but FC. GSAT is the best explainer of Benzene
+# without voting, and far below chance with it. The vote is not at fault, since the literal algorithm
+# returns the same bonds. GSAT is not told the class, and marks whatever the model reacts to. A voter's
+# model reacts to the atoms that are not carbon, so GSAT marks mostly their bonds, which are never in a
+# benzene ring. The GSAT in the paper's released code does not add its KL term to the loss, so the two
+# may not be comparable.
+#
 # ### Classifiers and T (Table 2)
 
 # %% tags=["hide-input"]
@@ -190,6 +208,9 @@ ours = select("accuracy", "model", "explainer", "T", "voting", seed=0)
 beside(with_ordinary(ours), with_ordinary(published("Table 2", "accuracy")), ["model", "T"])
 
 # %% [markdown]
+# The classifier matters little to the vote. The shortfalls are those of the defaults: FC, where we weigh
+# the classes equally, and `sg-diamond`, where our ordinary GCN is also below the paper's.
+#
 # ### Padding, votes and hash (Tables 3, 6 and 7)
 
 # %% tags=["hide-input"]
@@ -209,13 +230,13 @@ pd.concat(
 ).rename_axis([None] * 3)
 
 # %% [markdown]
-# At p = 0 the paper's explanations are far below chance, while ours are near it. An edge then has one
+# At p = 0 the paper's explanations are below chance, while ours are at it or above. An edge then has one
 # vote at most, and we always return k real edges, breaking ties by their numbers.
 #
 # ## Radii (Figures 3 to 11)
 #
 # The paper gives these as plots, so there are few published numbers to set beside them. Each row of
-# panels varies one setting; a panel lacks the settings that were not run.
+# panels varies one setting.
 
 # %% tags=["hide-input"] mystnb={"image": {"alt": "Mean radius against overlap for five datasets. Radii grow with T, vanish at p = 0, and change little with the hash."}}
 panels = [
@@ -242,6 +263,17 @@ for (name, explainer), line in zip(panels, axes):
     sns.move_legend(line[0], "upper right", fontsize=8, title_fontsize=8, labelspacing=0.2)
 
 # %% [markdown]
+# The paper's text states one value, for SG+House at $\lambda = 2$ with the explanation spared. Its
+# released graphs have about 8 edges, so few can displace an explanation of 6. Ours have about 15.
+
+# %% tags=["hide-input"]
+houses = by_dataset(
+    select("radius", threat="spare-explanation", lam=2), ["sg-house-released", "sg-house"]
+)
+houses["paper"] = f"{published('Figure 3', 'radius').value.item():.2f}"
+houses.to_frame("mean radius")
+
+# %% [markdown]
 # The theorem's radii understate the truth, under both threat models. Here both are summed over
 # $\lambda$, each capped at 12, on 50 test graphs.
 
@@ -262,12 +294,10 @@ sums.round(1)
 # %% tags=["hide-input"]
 studies = cx.benchmark.results("stability")
 attacked = studies.query("study == 'attack' and metric == 'changed_fraction'")
-changed = attacked.pivot_table("value", ["attack", "method"], "dataset").reindex(columns=datasets)
-theirs = published("Table 4", "changed_fraction").pivot_table("value", "method", "dataset")
-shown = changed.loc[
-    ["loss", "loss, no degree limit", "deduction, no degree limit", "greedy", "random"]
-]
-pd.concat([pd.concat({"paper": theirs[datasets]}), shown]).round(2)
+changed = attacked.pivot_table("value", ["attack", "method"], "dataset")
+both = pd.concat([published("Table 4", "changed_fraction").assign(attack="paper"), attacked])
+shown = ["paper", "loss", "loss, no degree limit", "deduction, no degree limit", "greedy", "random"]
+both.pivot_table("value", ["attack", "method"], "dataset", spread).loc[shown, datasets]
 
 # %% [markdown]
 # With the limit, few edits to graphs this small are allowed, and every method looks safe. Without it,
@@ -279,8 +309,11 @@ before = studies.query("study == 'attack' and metric == 'explanation_accuracy'")
 beside(before, published("Table 4", "explanation_accuracy"), "method")
 
 # %% [markdown]
-# No attack may succeed within a certified radius, and on 500 Benzene molecules none did. The
-# cheapest greedy attack, less one edit and capped at 12, bounds the true radius from above.
+# V-InfoR is below chance on FC, and below the paper. Like GSAT it is not told the class, and the paper's
+# code has no V-InfoR to compare ours with.
+#
+# No attack may succeed within a certified radius, and on 500 molecules each of Benzene and `nci-benzene`
+# none did. On Benzene, the cheapest greedy attack, less one edit and capped at 12, bounds the true radius from above.
 
 # %% tags=["hide-input"]
 gaps = cx.benchmark.results("attacks").query(
@@ -292,7 +325,7 @@ gaps.loc[["radius", "attack_bound", "violations"]].round(2)
 # %% [markdown]
 # ## Fooling the label (Figure 13)
 #
-# The paper shows by example that an explanation of a wrong label is meaningless. This table averages
+# The paper's numbering skips Figure 12. It shows by example that an explanation of a wrong label is meaningless. This table averages
 # over the graphs on which two greedy edits change a correct label. [Attacks](attacks.ipynb) draws one.
 
 # %% tags=["hide-input"]
@@ -383,13 +416,21 @@ stated = (
 )
 assert (means.same_without_edges > 0.98).all()
 assert (means.explanation_accuracy < stated[datasets] - 0.05).sum() == 4
-assert (means.explanation_accuracy_if_right > stated[datasets] - 0.05).all()
+assert (means.explanation_accuracy_if_right > stated[datasets] - 0.05)[datasets[:4]].all()
+tried = {name: frame.groupby("dataset").value.mean() for name, frame in departures.items()}
+usual, original, longer = (scores[datasets[3:]] for scores in list(tried.values())[:3])
+assert (original < usual).all() and (longer < usual + 0.05).all() and longer["benzene"] < 0.25
+growth = select("radius", "T", "explainer", seed=0).query("lam > 0 and dataset in @datasets")
+growth = growth.pivot_table("value", ["dataset", "explainer", "threat"], "T").dropna()
+assert (growth[90] > growth[30]).all()
+assert select(metric, explainer="gsat", dataset="benzene").value.item() < 0.2
 assert (
     select("radius", p=0.0).query("lam > 0").groupby(["dataset", "threat"]).value.mean() < 0.5
 ).all()
 assert (changed.loc["greedy", "xgnncert"] < changed.loc["greedy", "vinfor"]).all()
 assert (order_table.measured.loc["change_rate"] > 0.3).all()
-assert (gaps.loc["violations"] == 0).all()
+violations = cx.benchmark.results("attacks").query("metric == 'violations'")
+assert violations.dataset.nunique() == 2 and not violations.value.any()
 
 # %% [markdown]
 # ## A sweep to try
@@ -402,5 +443,5 @@ assert (gaps.loc["violations"] == 0).all()
 #
 # How much radius does the default threat model, `"any"`, cost against the paper's, at $\lambda = 1$?
 
-# %% tags=["hide-cell"]
+# %% tags=["hide-cell"] mystnb={"code_prompt_show": "Show the solution"}
 select("radius", lam=1).pivot_table("value", "threat", "dataset").reindex(columns=datasets).round(2)

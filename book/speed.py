@@ -157,7 +157,7 @@ ax.tick_params(axis="y", labelsize=9)
 # Seconds and peak memory on the smallest and the largest input of each feature. `growth` is the cost of
 # one unit on the largest over that on the smallest, so 1 is linear.
 
-# %% tags=["hide-cell"]
+# %% tags=["hide-cell"] mystnb={"code_prompt_show": "Show the table"}
 sized = ours.assign(MB=ours.gpu_mb.fillna(ours.cpu_mb)).groupby(["device", "task", "unit"])[
     ["size", "seconds", "MB", "each"]
 ]
@@ -166,6 +166,15 @@ scale["growth", ""] = scale.large.each / scale.small.each
 scale.drop(columns="each", level=1).map(
     lambda v: "" if pd.isna(v) else f"{v:,.0f}" if v >= 100 else f"{v:.2g}"
 )
+
+# %% [markdown]
+# Distilling grows faster than the graph does, as arrays outgrow the cache. Over half of its time, and
+# nearly all of its memory, go to the one run of the model itself in stock PyG.
+
+# %% tags=["hide-input"]
+million = rows.query("feature == 'distill' and size == 1_000_000")
+parts = million.pivot_table(["seconds", "cpu_mb"], ["device", "graph"], "variant")
+parts.round(1)
 
 # %% [markdown]
 # ## Targets
@@ -182,12 +191,20 @@ print(f"{shown.met.sum()} of {len(shown)} targets are met.")
 shown[~shown.met].drop(columns="met")
 
 # %% [markdown]
-# The gaps have two causes. A single molecule, and FastDnX on a few hundred nodes, take a few milliseconds,
-# most of it the fixed cost of Python calls. And on a million nodes, arrays outgrow the cache and each new
-# one must be paged in, so a node costs more than on a tenth of them. The targets that are met are folded below.
+# Both are jobs of a few milliseconds, most of which is the fixed cost of Python calls. The targets that
+# are met are folded below.
 
-# %% tags=["hide-cell"]
+# %% tags=["hide-cell"] mystnb={"code_prompt_show": "Show the table"}
 shown[shown.met].drop(columns="met")
+
+# %% tags=["remove-cell"]
+assert set(rows.device) == {"cpu"}, "There are GPU rows now: rewrite the section on method."
+assert (~shown.met).sum() == 2 and shown[~shown.met].index.to_frame().target.str.contains(
+    "one molecule|dense loop"
+).all()
+assert (parts.xs("the model alone", axis=1, level=1) > parts.xs("ours", axis=1, level=1) / 2).all(
+    axis=None
+)
 
 # %% [markdown]
 # ## A sweep to try
@@ -202,6 +219,6 @@ shown[shown.met].drop(columns="met")
 #
 # How long would two cores take to certify a library of a million molecules, read from a file?
 
-# %% tags=["hide-cell"]
+# %% tags=["hide-cell"] mystnb={"code_prompt_show": "Show the solution"}
 stream = ours.query("feature == 'certify a file' and device == 'cpu'").iloc[-1]
 print(f"About {stream.each * 1e6 / 60:.0f} minutes.")

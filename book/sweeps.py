@@ -57,7 +57,7 @@ work = """
 data = cx.datasets.load(dataset, seed, size=200)
 with cx.runtime.seeded(seed):
     net = run["model"](data.num_features, 32, data.num_classes).to(run.device)
-partition = cx.partition.Partition(T, seed=seed)
+partition = cx.Partition(T, seed=seed)
 cx.benchmark.cached(
     net, cx.models.train, net, data.train, data.val,
     partition=partition, epochs=epochs, batch_size=32, seed=seed,
@@ -212,7 +212,7 @@ if (voters, seeds, epochs) == ([10, 30, 70], 2, 10):
 # ## A sweep to try
 #
 # ```bash
-# papermill book/sweeps.ipynb out.ipynb -y "{voters: [30, 50, 70, 90], seeds: 3}" -p engine papermill
+# papermill book/sweeps.ipynb out.ipynb -y "{voters: [30, 50, 90], seeds: 3}" -p engine papermill
 # ```
 #
 # ## Exercise
@@ -220,7 +220,7 @@ if (voters, seeds, epochs) == ([10, 30, 70], 2, 10):
 # A full product of axes grows fast. A grid's `vary` key lists changes to `parameters`, and each is
 # expanded in turn. Add a GIN at the smallest T, with one seed. How many runs are new?
 
-# %% tags=["hide-cell"]
+# %% tags=["hide-cell"] mystnb={"code_prompt_show": "Show the solution"}
 changes = f"vary:\n  - {{}}\n  - {{model: gin, T: {min(voters)}, seed: 0}}\n"
 _ = grid.write_text(text + changes)
 report = cx.benchmark.sweep(grid, out=out, engine=engine)

@@ -51,7 +51,7 @@ toy = cx.XGNNCert(model, explainer, num_subgraphs=5, p=0.4, gamma=0.5)
 views = [[(u, v) for u, v in s.edge_index.t().tolist() if u < v] for s in toy.subgraphs(house)]
 labels = [int(len(view) >= 5) for view in views]
 
-_, axes = plt.subplots(1, 5, figsize=(10, 2.2))
+_, axes = plt.subplots(1, 5, figsize=(10, 2), gridspec_kw={"wspace": 0.2})
 for i, (subgraph, ax) in enumerate(zip(toy.subgraphs(house), axes)):
     cx.plot.draw_graph(subgraph, layout=house, title=f"voter {i}: class {labels[i]}", ax=ax)
 
@@ -89,13 +89,17 @@ certificate.to_frame()[["u", "v", "votes"]]
 
 # %% [markdown]
 # ## On a molecule
+#
+# `votes` gives the counts behind one certificate. Here are the best pairs of one test molecule.
 
-# %% tags=["nbval-ignore-output"] mystnb={"image": {"alt": "A molecule with its explanation, beside the votes of its best pairs. Many of the best-voted pairs are not bonds."}}
+# %% tags=["nbval-ignore-output"]
 data = cx.datasets.load("nci-benzene")
 voter = cx.fit_voter(data, num_subgraphs=T, gamma=gamma, epochs=epochs, seed=seed)
 molecule = next(graph for graph in data.test if graph.y == 1)
-
 count = voter.votes(molecule)
+print("Votes for each class:", count.classes[0].tolist())
+
+# %% tags=["hide-input", "nbval-ignore-output"] mystnb={"image": {"alt": "A molecule with its explanation, beside the votes of its best pairs. Many of the best-voted pairs are not bonds."}}
 names = [f"{u}-{v}" for u, v in count.ends.tolist()]
 tally = pd.DataFrame({"pair": names, "votes": count.pairs[0], "is": count.is_edge[0]})
 tally["is"] = tally["is"].map({True: "a bond", False: "not a bond"})
@@ -105,8 +109,7 @@ voter.certify(molecule, data.k)[0].draw(left)
 colours = {"a bond": cx.plot.ORANGE, "not a bond": cx.plot.GREY}
 sns.barplot(tally.nlargest(24, "votes"), x="pair", y="votes", hue="is", palette=colours, ax=right)
 right.tick_params(axis="x", rotation=90)
-right.legend(title=None, loc="lower center", bbox_to_anchor=(0.5, 1), ncols=2)
-print("Votes for each class:", count.classes[0].tolist())
+legend = right.legend(title=None, loc="lower center", bbox_to_anchor=(0.5, 1), ncols=2)
 
 # %% [markdown]
 # Many well-voted pairs are not bonds. They are kept out of the explanation only because they are
@@ -167,7 +170,7 @@ if (gamma, T, epochs, seed) == (0.3, 70, 15, 0):
 #
 # What is the toy's explanation when $\gamma = 1$? Does the explainer still matter?
 
-# %% tags=["hide-cell"]
+# %% tags=["hide-cell"] mystnb={"code_prompt_show": "Show the solution"}
 for scorer in (explainer, lambda *arguments: -explainer(*arguments)):
     everything = cx.XGNNCert(model, scorer, num_subgraphs=5, p=0.4, gamma=1)
     print(everything.certify(house, k=2)[0].edges.t().tolist())

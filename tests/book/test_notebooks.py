@@ -68,6 +68,13 @@ def test_every_figure_has_alt_text(chapter):
             assert cell.metadata.get("mystnb", {}).get("image", {}).get("alt"), cell.source
 
 
+def test_a_method_chapter_ends_with_a_sweep_and_a_folded_solution(chapter):
+    text = "\n".join(cell.source for cell in chapter.cells)
+    if not text.startswith(("# Certify a file", "# Your own model")):
+        assert re.search(r"## A sweep to try.*```bash.*## Exercise", text, re.DOTALL)
+        assert chapter.cells[-1].metadata.mystnb.code_prompt_show == "Show the solution"
+
+
 def test_chapter_has_one_parameters_cell_that_names_another_setting(chapter):
     [cell] = parameter_cells(chapter)
     defaults, other = {}, cell.metadata["other"]

@@ -11,7 +11,7 @@ from urllib.request import url2pathname
 
 import pytest
 
-from tests.book.project import CHAPTERS, name_of, run
+from tests.book.project import CHAPTERS, ROOT, name_of, run
 
 pytest.importorskip("jupyter_book")
 bs4 = pytest.importorskip("bs4")
@@ -114,6 +114,15 @@ def test_no_page_has_a_broken_link_or_an_outside_resource(site, pages):
             if not found or (anchor and anchor not in anchors.get(target, ())):
                 broken.append((path.name, link))
     assert broken == []
+
+
+def test_the_api_reference_has_every_name_that_the_book_uses(site):
+    reference = bs4.BeautifulSoup((site / "book/api.html").read_bytes(), "html.parser")
+    documented = {tag["id"].rpartition(".")[2] for tag in reference.select("dt[id]")}
+    documented |= set(re.findall(r"\bcx\.(?:\w+\.)*([A-Z_]+)\b", reference.text))
+    sources = [*CHAPTERS, *ROOT.glob("book/*.md"), *ROOT.glob("benchmarks/*.py")]
+    text = " ".join(path.read_text() for path in sources)
+    assert set(re.findall(r"\bcx\.(?:\w+\.)*(\w+)", text)) - documented == set()
 
 
 def test_every_page_fits_a_phone_and_renders_its_mathematics(page, pages):
