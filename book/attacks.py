@@ -179,16 +179,17 @@ greedy.assign(chance=float(cx.metrics.chance_accuracy(molecules))).round(2)
 # answer, and we cannot expect it to stay. That is why a radius covers the label as well.
 
 # %% tags=["nbval-ignore-output"]
-fooled = {
-    who: attack(victim, molecules, goal="label", **rules).to_frame()
-    for who, victim in victims.items()
-}
-for who, table in fooled.items():
-    print(f"{who}: {table.success.sum()} of {len(table)} labels changed")
+fooled = {who: attack(victim, molecules, goal="label", **rules) for who, victim in victims.items()}
+for who, outcomes in fooled.items():
+    print(f"{who}: {sum(r.success for r in outcomes)} of {len(outcomes)} labels changed")
+
+# %% [markdown]
+# Of the molecules on which the ordinary model was fooled, this one was the best explained before.
 
 # %% tags=["nbval-ignore-output"] mystnb={"image": {"alt": "One molecule three times: its benzene ring, the ordinary explanation, and the explanation after edits that change the class."}}
-(deceived,) = attack(
-    ordinary, molecules[fooled["ordinary"].success.argmax()], goal="label", **rules
+deceived = max(
+    fooled["ordinary"],
+    key=lambda r: (r.success, cx.metrics.true_share(r.before.edges, r.before.graph)),
 )
 _, (left, *axes) = plt.subplots(1, 3, figsize=(11, 3.2))
 molecule = deceived.before.graph

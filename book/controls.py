@@ -148,7 +148,7 @@ ranking = (
         graphs=("n", "max"),
     )
 )
-print(scores["audit_balanced_accuracy"].loc["decoy"].round(2).to_dict())
+print("Label accuracy:", scores["audit_balanced_accuracy"].loc["decoy"].round(2).to_dict())
 ranking.sort_values("accuracy", ascending=False).round(2)
 
 # %% [markdown]
@@ -170,7 +170,8 @@ ranking.sort_values("accuracy", ascending=False).round(2)
 # %% tags=["hide-input"]
 nodes = cx.benchmark.results("dnx").query("dataset == 'plurality'")
 print(
-    nodes.query("metric == 'label_accuracy'").groupby("classifier").value.mean().round(2).to_dict()
+    "Label accuracy:",
+    nodes.query("metric == 'label_accuracy'").groupby("classifier").value.mean().round(2).to_dict(),
 )
 found = nodes.query("metric == 'precision' and scope == 'sample'").groupby("explainer")
 node_ranking = found.agg(
@@ -200,9 +201,8 @@ models = {
 def diagnose(model):
     before = cx.nodes.predict(model, plurality).argmax(1)
     found = cx.nodes.GNNExplainer(model, plurality, hops=1).explain(range(8))
-    set_masks(
-        model, torch.zeros(plurality.num_edges), plurality.edge_index
-    )  # the sigmoid gives 0.5
+    half = torch.full((plurality.num_edges,), 0.5)
+    set_masks(model, half, plurality.edge_index, apply_sigmoid=False)
     after = cx.nodes.predict(model, plurality).argmax(1)
     clear_masks(model)
     return {

@@ -149,7 +149,7 @@ for name, ax in zip(graphs, axes.flat):
     )
     ax.set(
         title=name,
-        xlabel="Degree (12 stands for more)" if "ba" in name else "Degree",
+        xlabel="Degree, up to 12 or more" if name in graphs[3:] else "",
         ylabel="Share of the group",
         xticks=range(2, 13, 2),
     )
@@ -198,14 +198,14 @@ trusting = trusting.assign(
 )
 causes = trusting.query(
     "metric in ('as ranked', 'itself first') and explainer.str.match('fastdnx|random-neighbours')"
-).pivot_table("value", "explainer", ["dataset", "metric"], sort=False)
+).pivot_table("value", "explainer", ["dataset", "metric"])
 causes.round(3)
 
 # %% [markdown]
 # ## Time (Figure 1)
 #
-# Seconds for each node on one core, with distillation or training shared among all the nodes. Our
-# PGExplainer and PGM-Explainer work in batches, so they are quicker than their originals. These are single
+# Seconds for each node on one core, with distillation or training shared among all the nodes. PGExplainer
+# trains on the sample alone, and PGM-Explainer draws one set of samples for all nodes. These are single
 # timings, so read only their orders of magnitude; [Speed and scale](speed.ipynb) has a careful one.
 
 # %% tags=["hide-input"] mystnb={"image": {"alt": "Seconds per node on a logarithmic axis. FastDnX and DnX are orders of magnitude quicker than GNNExplainer and PGExplainer."}}

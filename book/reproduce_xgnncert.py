@@ -4,7 +4,7 @@
 # Do the figures of {cite:t}`li2025xgnncert` hold when the method is built again from the paper?
 #
 # This page trains nothing. It sets the published figures beside the rows that ship with the package,
-# which came from the grids `xgnncert`, `xgnncert_more`, `stability` and `attacks` in
+# which came from the grids `xgnncert`, `xgnncert_more`, `stability`, `stability_seeds` and `attacks` in
 # `benchmarks/grids`. [Running sweeps](sweeps.ipynb) says how to run them.
 #
 # | The paper's claim | Verdict | Why |
@@ -100,6 +100,8 @@ pd.DataFrame(
 
 # %% [markdown]
 # ## Accuracy at the defaults
+#
+# First, the share of test graphs that get the right label.
 
 # %% tags=["hide-input"]
 standard = dict(method="xgnncert", model="gcn", T=70)
@@ -123,6 +125,8 @@ pd.DataFrame(
 # accuracies measure what the node features reveal. On `fc-published` we weigh the classes equally, which
 # costs plain accuracy: always naming the majority class would beat both our figure and the paper's. The
 # paper's FC has about twice as many positives as the public files, so it may not be the same task.
+#
+# Next, the share of explanation edges that lie in the ground truth.
 
 # %% tags=["hide-input"]
 metric, theirs = (
@@ -152,8 +156,8 @@ pd.DataFrame(
 # - *What is explained?* Largely. When the voter wrongly says "no motif", our explainer argues for that
 #   label, and so avoids the motif. Where the label is right, the gap all but closes, except on FC.
 # - *Our changes to PGExplainer, or our short training?* No, as the next table shows. On molecules the
-#   original scorer does worse, and longer training does not help. Its one run on Benzene is far below
-#   chance, so these accuracies are erratic.
+#   original scorer does worse, and longer training does not help. The longer run on Benzene is far
+#   below chance, so these accuracies are erratic.
 
 # %% tags=["hide-input"]
 departures = {
@@ -309,9 +313,6 @@ before = studies.query("study == 'attack' and metric == 'explanation_accuracy'")
 beside(before, published("Table 4", "explanation_accuracy"), "method")
 
 # %% [markdown]
-# V-InfoR is below chance on FC, and below the paper. Like GSAT it is not told the class, and the paper's
-# code has no V-InfoR to compare ours with.
-#
 # No attack may succeed within a certified radius, and on 500 molecules each of Benzene and `nci-benzene`
 # none did. On Benzene, the cheapest greedy attack, less one edit and capped at 12, bounds the true radius from above.
 
@@ -325,7 +326,7 @@ gaps.loc[["radius", "attack_bound", "violations"]].round(2)
 # %% [markdown]
 # ## Fooling the label (Figure 13)
 #
-# The paper's numbering skips Figure 12. It shows by example that an explanation of a wrong label is meaningless. This table averages
+# The paper's arXiv text has no caption for a Figure 12. Figure 13 shows by example that an explanation of a wrong label is meaningless. This table averages
 # over the graphs on which two greedy edits change a correct label. [Attacks](attacks.ipynb) draws one.
 
 # %% tags=["hide-input"]
@@ -345,6 +346,8 @@ fooled.loc[
 
 # %% [markdown]
 # ## GNNExplainer from run to run (Table 8)
+#
+# Five seeds of the explainer, on one model and 100 graphs. The published figure is in brackets.
 
 # %% tags=["hide-input"]
 runs = studies.query("study == 'runs' and method == 'gnnexplainer'").replace(
@@ -377,7 +380,8 @@ order_table.round(3).astype(object).fillna("")
 # ## The released files, and other datasets
 #
 # The authors' released SG files repeat nine or ten graphs, so every test graph is also a training
-# graph. They may differ from the files behind the paper's tables. `fluoride-carbonyl` follows the rule
+# graph. They are the `sg-` columns below, and may differ from the files behind the paper's tables.
+# `fluoride-carbonyl` follows the rule
 # that the paper describes, which `fc-published` does not.
 
 # %% tags=["hide-input"]
@@ -402,7 +406,7 @@ pd.DataFrame(
             "radius at lam = 1": select("radius", threat=threat, lam=1),
         }.items()
     }
-).T
+).rename(index=lambda name: name.removesuffix("-released")).T
 
 # %% tags=["remove-cell"]
 means = rows[rows.control.isna() & rows.lam.isna()].pipe(

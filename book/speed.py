@@ -44,7 +44,7 @@ rows.groupby("device").agg(
 # a voter trained in 10 s, three edits verified in 5 s, and a million nodes explained in 2 s. The second
 # command above measures them.
 #
-# On this CPU, oneDNN multiplies matrices much faster than `torch.mm` does, and the library uses it. So
+# On this CPU, oneDNN multiplies matrices faster than `torch.mm` does, and the library uses it. So
 # the next table also gives the distance to that stricter floor.
 #
 # ## Certifying molecules
@@ -57,10 +57,10 @@ rows.groupby("device").agg(
 certify = rows[rows.feature.isin(["certify", "certify one at a time"]) & (rows.model == model)]
 pd.DataFrame(
     {
-        "ms a molecule": 1000 * certify.seconds / certify["size"],
+        "ms each": 1000 * certify.seconds / certify["size"],
         "first call": 1000 * certify.first_seconds / certify["size"],
         "over floor": certify.seconds / certify.floor_seconds,
-        "over strict floor": certify.seconds / certify.best_floor_seconds,
+        "over strict": certify.seconds / certify.best_floor_seconds,
         "peak MB": certify.gpu_mb.fillna(certify.cpu_mb),
     }
 ).set_index([certify.device, certify.feature, certify.variant, certify["size"]]).map(
